@@ -4,7 +4,7 @@
 enum {
     GUEST_VERSION = 1,
     GUEST_PORT = 49983,
-    GUEST_DATA_MAX = 256 * 1024,        /* in one `data` field */
-    GUEST_FRAME_MAX = 4 * 1024 * 1024,  /* either way */
+    GUEST_DATA_MAX = 256 * 1024,       /* in one `data` field */
+    GUEST_FRAME_MAX = 4 * 1024 * 1024, /* either way */
     GUEST_SECRET_MAX = 256,
 };

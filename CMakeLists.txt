@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(paddock VERSION 0.1.0 LANGUAGES C)
+
+set(PADDOCK_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+option(PADDOCK_TESTS "Build the unit tests, which need Criterion" ON)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+include(cmake/flags.cmake)
+include(cmake/targets.cmake)
+
+if(PADDOCK_TESTS)
+  enable_testing()
+endif()
+
+foreach(folder IN ITEMS proto common/base common/wire common/policy migrations common/store
+                        api scheduler node node/egress node/guest cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

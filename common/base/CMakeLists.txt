@@ -1,0 +1,9 @@
+paddock_library(base ROOT .. LINKS Threads::Threads)
+target_compile_definitions(base PUBLIC PADDOCK_VERSION="${PROJECT_VERSION}")
+
+# The same code for static programs.
+get_target_property(sources base SOURCES)
+add_library(base_static STATIC EXCLUDE_FROM_ALL ${sources})
+set_target_properties(base_static PROPERTIES PADDOCK_UNSANITIZED ON EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(base_static PUBLIC ..)
+target_compile_definitions(base_static PUBLIC PADDOCK_VERSION="${PROJECT_VERSION}")

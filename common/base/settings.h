@@ -1,0 +1,58 @@
+/*
+ * One table gives a program its flags, its PADDOCK_* variables and its --help. A flag beats its
+ * variable, which beats the default. `--database-url` is PADDOCK_DATABASE_URL.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+enum setting_type {
+    SETTING_TEXT,     /* const char *; NULL if unset */
+    SETTING_SECRET,   /* const char *, trimmed; `@path` reads a file */
+    SETTING_INT,      /* int64_t, within min and max if max is not 0 */
+    SETTING_DURATION, /* int64_t milliseconds, written as duration_parse reads it */
+    SETTING_SWITCH,   /* bool; the flag needs no value */
+    SETTING_LIST,     /* struct setting_list; repeat the flag, or put commas in the variable */
+};
+
+struct setting_list {
+    const char **items;
+    size_t count;
+};
+
+struct setting {
+    const char *name; /* NULL ends the table */
+    enum setting_type type;
+    size_t offset; /* into the program's own struct */
+    const char *fallback;
+    const char *help;
+    const char *value_name; /* for --help */
+    int64_t min, max;
+    char letter; /* short flag */
+    bool required;
+    bool flag_only; /* has no variable */
+};
+
+struct usage {
+    const char *command;  /* "paddock exec" */
+    const char *operands; /* "ID COMMAND..."; NULL refuses any */
+    const char *summary;
+    const struct setting *settings;
+    /* Once this many operands are seen, flags end, as they do at `--`. 0: never. */
+    size_t flags_end_after;
+};
+
+enum {
+    SETTINGS_PRINTED = 1, /* --help or --version was answered: exit 0 */
+};
+
+/*
+ * Fills the zeroed `values` from `argv`, whose first word is skipped. Text lives in `arena` or in
+ * `argv`. `operands` may be NULL if the usage has none. Returns 0, SETTINGS_PRINTED or -1.
+ */
+int settings_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                   void *values, struct setting_list *operands, struct error *err);
+void settings_print_help(const struct usage *usage, FILE *out);

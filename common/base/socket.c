@@ -1,0 +1,136 @@
+#include "base/socket.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define MAX_ENDPOINTS 4
+
+struct endpoint {
+    union {
+        struct sockaddr any;
+        struct sockaddr_un local;
+        struct sockaddr_storage storage;
+    };
+    socklen_t len;
+};
+
+static int resolve_local(const char *path, struct endpoint *out, struct error *err)
+{
+    *out = (struct endpoint){ .local.sun_family = AF_UNIX, .len = sizeof out->local };
+    if (!text_copy(out->local.sun_path, sizeof out->local.sun_path, path))
+        return error_set(err, ERR_INVALID, "%s is too long for a socket's path", path);
+    return 1;
+}
+
+/* Returns how many endpoints it found. */
+static int resolve(const char *address, struct endpoint out[MAX_ENDPOINTS], struct error *err)
+{
+    const char *path = text_after(address, "unix:");
+    if (path)
+        return resolve_local(path, out, err);
+
+    const char *colon = strrchr(address, ':');
+    int64_t port;
+    if (!colon || !text_to_int(colon + 1, &port) || port < 0 || port > UINT16_MAX)
+        return error_set(err, ERR_INVALID, "'%s' is neither host:port nor unix:PATH", address);
+    size_t brackets = address[0] == '[' && colon[-1] == ']';
+    auto_free char *host = xmemdup(address + brackets, colon - address - 2 * brackets);
+
+    struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_PASSIVE }, *found;
+    int status = getaddrinfo(*host ? host : NULL, colon + 1, &hints, &found);
+    if (status != 0)
+        return error_set(err, ERR_UNAVAILABLE, "resolve %s: %s", host, gai_strerror(status));
+
+    int count = 0;
+    for (struct addrinfo *at = found; at && count < MAX_ENDPOINTS; at = at->ai_next, count++) {
+        out[count].len = at->ai_addrlen;
+        memcpy(&out[count].storage, at->ai_addr, at->ai_addrlen);
+    }
+    freeaddrinfo(found);
+    return count;
+}
+
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+void socket_tune(int fd)
+{
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 15);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 5);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3);
+}
+
+static int open_socket(const struct endpoint *endpoint)
+{
+    return socket(endpoint->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+int socket_listen(const char *address, int *out, struct error *err)
+{
+    struct endpoint endpoints[MAX_ENDPOINTS] = { 0 };
+    if (resolve(address, endpoints, err) < 0)
+        return -1;
+    if (endpoints->any.sa_family == AF_UNIX)
+        unlink(endpoints->local.sun_path);
+
+    auto_fd int fd = open_socket(endpoints);
+    if (fd < 0)
+        return error_system(err, "listen on %s", address);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (bind(fd, &endpoints->any, endpoints->len) < 0 || listen(fd, SOMAXCONN) < 0)
+        return error_set(err, errno == EADDRINUSE ? ERR_EXISTS : ERR_INTERNAL, "listen on %s: %m",
+                         address);
+    *out = fd_take(&fd);
+    return 0;
+}
+
+/* Returns 0 or an errno value. */
+static int connect_by(int fd, const struct endpoint *endpoint, int64_t deadline)
+{
+    while (connect(fd, &endpoint->any, endpoint->len) < 0) {
+        /* A Unix listener with a full queue cannot be polled for. */
+        if (errno == EAGAIN && deadline_left_ms(deadline) != 0) {
+            clock_sleep_ms(2);
+            continue;
+        }
+        if (errno != EINPROGRESS)
+            return errno;
+        int outcome = ETIMEDOUT;
+        if (fd_wait(fd, POLLOUT, deadline, &(struct error){ 0 }) == 0)
+            getsockopt(fd, SOL_SOCKET, SO_ERROR, &outcome, &(socklen_t){ sizeof outcome });
+        return outcome;
+    }
+    return 0;
+}
+
+int socket_dial(const char *address, int64_t deadline, int *out, struct error *err)
+{
+    struct endpoint endpoints[MAX_ENDPOINTS] = { 0 };
+    int count = resolve(address, endpoints, err), failure = 0;
+    if (count < 0)
+        return -1;
+
+    for (int i = 0; i < count; i++) {
+        auto_fd int fd = open_socket(&endpoints[i]);
+        failure = fd < 0 ? errno : connect_by(fd, &endpoints[i], deadline);
+        if (failure)
+            continue;
+        if (endpoints[i].any.sa_family != AF_UNIX)
+            socket_tune(fd);
+        *out = fd_take(&fd);
+        return 0;
+    }
+    return error_set(err, ERR_UNAVAILABLE, "connect to %s: %s", address, strerror(failure));
+}

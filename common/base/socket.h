@@ -1,0 +1,15 @@
+/*
+ * Stream sockets by written address: "host:port", "[::1]:port" or "unix:PATH". They come
+ * non-blocking, and with TCP_NODELAY and keepalive where that applies. Names are resolved by NSS,
+ * so static programs cannot use this.
+ */
+#pragma once
+
+#include "base/fd.h"
+
+/* Replaces a Unix socket file that is in the way. ERR_EXISTS if the port is taken. */
+int socket_listen(const char *address, int *out, struct error *err);
+/* Fails with ERR_UNAVAILABLE. */
+int socket_dial(const char *address, int64_t deadline, int *out, struct error *err);
+/* Sets TCP_NODELAY and keepalive, as on an accepted socket. Harmless on a Unix one. */
+void socket_tune(int fd);
