@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# The Python and JavaScript packages that tests and linters use. Each set is installed into the
+# cache under the hash of its lock file, so that all clones share it.
+
+install_python_packages() {
+    /usr/bin/python3 -m venv "$1"
+    "$1/bin/pip" install --quiet --no-deps --requirement "$REPO/tests/requirements.txt"
+}
+
+install_node_packages() {
+    cp "$REPO"/tests/{package.json,package-lock.json} "$1"
+    npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel=error
+}
+
+# provide KIND FOLDER: runs install_KIND_packages unless an earlier run finished it.
+provide() (
+    [[ ! -e $2/.complete ]] || return 0
+    umask 022
+    lock "$1-packages"
+    [[ ! -e $2/.complete ]] || return 0
+    say "Installing the $1 packages for tests"
+    rm -rf "$2"
+    mkdir -p "$2"
+    "install_$1_packages" "$2"
+    touch "$2/.complete"
+)
+
+# Puts pytest, ruff, mypy, Node 22, eslint, tsc and the e2b CLI on PATH.
+use_test_tools() {
+    local python node
+    python=$CACHE/test/python-$({ /usr/bin/python3 --version && cat "$REPO/tests/requirements.txt"; } | digest)
+    node=$CACHE/test/node-$(digest <"$REPO/tests/package-lock.json")
+    provide python "$python"
+    provide node "$node"
+    as_owner ln -sfnT "$node/node_modules" "$REPO/tests/node_modules"
+    export PATH=$python/bin:$node/node_modules/.bin:$PATH
+    export PYTHONPYCACHEPREFIX=$CACHE/test/bytecode
+}

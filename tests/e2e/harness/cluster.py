@@ -1,0 +1,239 @@
+"""A cluster run by the real `paddock up`, and the ways in which tests reach into it."""
+
+import itertools
+import os
+import secrets
+import shlex
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psycopg
+from psycopg.rows import dict_row
+
+from . import processes, sanitizer
+from .mcp import Mcp
+from .waiting import wait_until
+
+PATIENCE_S = 120
+
+_ports = itertools.count(7070, 2)
+
+
+class Cluster:
+    """Made stopped. `home` is a new folder; `flags` go to `paddock up`."""
+
+    def __init__(self, binaries: Path, home: Path, *flags: str) -> None:
+        home.mkdir()
+        self.bin = binaries
+        self.home = home
+        self.dir = home / "state"
+        self.flags = list(flags)
+        self.port = next(_ports)
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.settings: dict[str, str] = {}  # D/env
+        # All that our programs inherit. Add PADDOCK_* settings before start().
+        self.base_env = {
+            "PATH": f"{binaries}:{os.environ['PATH']}",
+            "HOME": str(home),
+            "LANG": "C.UTF-8",
+            **{name: os.environ[name] for name in ["PADDOCK_CACHE_DIR"] if name in os.environ},
+            **sanitizer.environment(home / "sanitizer"),
+        }
+        self._up: subprocess.Popen[bytes] | None = None
+        self._clients: list[httpx.Client] = []
+        self._keys: list[str] = []
+        self._mark = 10**15 + secrets.randbelow(10**15)
+
+    # Starting and stopping
+
+    def up_command(self) -> list[str]:
+        place = ["--dir", str(self.dir), "--port", str(self.port)]
+        return [str(self.bin / "paddock"), "up", *place, *self.flags]
+
+    def start(self) -> "Cluster":
+        """Runs `paddock up` until it is ready."""
+        env_file = self.dir / "env"
+        env_file.unlink(missing_ok=True)
+        # Every descendant inherits this limit, which binds only real-time tasks: see pids().
+        marked = ["prlimit", f"--rttime={self._mark}:", *self.up_command()]
+        with (self.home / "up.log").open("ab") as log:
+            self._up = up = subprocess.Popen(
+                marked,
+                env=self.base_env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        wait_until(lambda: env_file.exists() or up.poll() is not None, "paddock up", PATIENCE_S)
+        assert up.poll() is None, f"paddock up exited with {up.returncode}\n{self.logs()}"
+
+        words = shlex.split(env_file.read_text(), comments=True)
+        self.settings = dict(word.split("=", 1) for word in words if word != "export")
+        self.key = self.settings["PADDOCK_API_KEY"]
+        self.api = self.client(self.key)
+        self.mcp = Mcp(self.api)
+        return self
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        """Signals `paddock up` and returns its exit status. Sandboxes go on."""
+        assert self._up, "not started"
+        self._up.send_signal(how)
+        return self._up.wait(PATIENCE_S)
+
+    def down(self) -> None:
+        done = self.cli("down", "--dir", str(self.dir), env=self.base_env)
+        assert done.returncode == 0, f"paddock down: {done.stderr}\n{self.logs()}"
+        if self._up:
+            self._up.wait(PATIENCE_S)
+
+    def close(self) -> None:
+        """Takes the cluster down for good. Fails if a sanitizer reported anything."""
+        for client in self._clients:
+            client.close()
+        try:
+            if self.dir.exists():
+                self.down()
+        finally:
+            for pid in self.pids():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        self.check_sanitizers()
+        shutil.rmtree(self.home)
+
+    def __enter__(self) -> "Cluster":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Clients
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The whole environment of a client program: an empty home, and D/env."""
+        return self.base_env | self.settings
+
+    def client(self, key: str | None) -> httpx.Client:
+        headers = {"X-API-Key": key} if key else {}
+        client = httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE_S, verify=False)
+        self._clients.append(client)
+        return client
+
+    def cli(self, *arguments: str, **options: Any) -> subprocess.CompletedProcess[Any]:
+        """Runs `paddock`. The options go to subprocess.run."""
+        defaults: dict[str, Any] = {"env": self.env, "text": True, "capture_output": True}
+        if "input" not in options:
+            defaults["stdin"] = subprocess.DEVNULL
+        return subprocess.run([self.bin / "paddock", *arguments], **defaults | options)
+
+    def new_tenant(self) -> str:
+        """Returns the key of a new tenant. Its sandboxes too are killed after the test."""
+        key = f"e2b_{secrets.token_hex(20)}"
+        flags = {
+            "--database-url": self.database_url,
+            "--secret": f"@{self.dir}/secrets/secret",
+            "--region": "local",
+            "--tenant": f"tenant-{secrets.token_hex(4)}",
+            "--api-key": key,
+        }
+        command = [str(self.bin / "paddock-api"), "bootstrap", *itertools.chain(*flags.items())]
+        subprocess.run(command, env=self.base_env, check=True)
+        self._keys.append(key)
+        return key
+
+    def create(self, **fields: Any) -> Any:
+        """Creates a sandbox over REST and returns the reply."""
+        response = self.api.post("/v2/sandboxes", json={"templateID": "base", **fields})
+        assert response.status_code == 201, response.text
+        return response.json()
+
+    def sandbox_ids(self, key: str | None = None) -> list[str]:
+        """Returns the first page of a tenant's running and paused sandboxes."""
+        response = self.api.get("/v2/sandboxes", headers={"X-API-Key": key or self.key})
+        assert response.status_code == 200, response.text
+        return [sandbox["sandboxID"] for sandbox in response.json()]
+
+    def kill_sandboxes(self) -> None:
+        keys, self._keys = [self.key, *self._keys], []
+        for key in keys:
+            while ids := self.sandbox_ids(key):
+                for sandbox_id in ids:
+                    reply = self.api.delete(f"/sandboxes/{sandbox_id}", headers={"X-API-Key": key})
+                    assert reply.status_code in (204, 404), reply.text
+
+    # The database
+
+    @property
+    def database_url(self) -> str:
+        return (self.dir / "run/database-url").read_text().strip()
+
+    def sql(self, statement: str, *parameters: Any) -> list[dict[str, Any]]:
+        """Runs one statement, with %s for each parameter, and returns its rows."""
+        with psycopg.connect(self.database_url, autocommit=True, row_factory=dict_row) as database:
+            cursor = database.execute(statement, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    # Services: postgres, api, scheduler, node
+
+    def pid(self, service: str) -> int | None:
+        with suppress(FileNotFoundError, ValueError):
+            return int((self.dir / f"run/{service}.pid").read_text())
+        return None
+
+    def send_signal(self, service: str, how: signal.Signals) -> int:
+        pid = self.pid(service)
+        assert pid, f"{service} is not running"
+        os.kill(pid, how)
+        return pid
+
+    def kill(self, service: str, how: signal.Signals = signal.SIGKILL) -> None:
+        """Ends a service, and waits until it was restarted and the cluster is ready."""
+        old = self.send_signal(service, how)
+        wait_until(lambda: self.pid(service) not in (old, None), f"a new {service}", PATIENCE_S)
+        wait_until(self.is_ready, f"readiness after the end of {service}", PATIENCE_S)
+
+    @contextmanager
+    def frozen(self, *services: str) -> Iterator[None]:
+        """Holds services with SIGSTOP."""
+        pids = [self.send_signal(service, signal.SIGSTOP) for service in services]
+        try:
+            yield
+        finally:
+            for pid in pids:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGCONT)
+
+    def is_ready(self) -> bool:
+        with suppress(httpx.TransportError):
+            return self.api.get("/readyz").status_code == 200
+        return False
+
+    def pids(self) -> list[int]:
+        """Returns every live process that descends from this cluster's `paddock up`."""
+        marked = (p for p in processes.all_pids() if str(self._mark) in processes.read(p, "limits"))
+        return [pid for pid in marked if processes.is_alive(pid)]
+
+    # Logs
+
+    def log_files(self) -> list[Path]:
+        patterns = ("up.log", "state/log/*.log", "state/node/*.log", "state/node/*/*.log")
+        return [file for pattern in patterns for file in sorted(self.home.glob(pattern))]
+
+    def logs(self, lines: int = 25) -> str:
+        tails = (
+            (file.name, file.read_text(errors="replace").splitlines()[-lines:])
+            for file in self.log_files()
+        )
+        return "\n".join("\n".join([f"--- {name}", *tail]) for name, tail in tails if tail)
+
+    def check_sanitizers(self) -> None:
+        # A program that was started with a clean environment reports to its log instead.
+        found = sanitizer.reports([*self.home.glob("sanitizer/*"), *self.log_files()])
+        assert not found, "\n\n".join(found)
