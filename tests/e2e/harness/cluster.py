@@ -33,6 +33,7 @@ class Cluster:
         self.bin = binaries
         self.home = home
         self.dir = home / "state"
+        self.launcher = [str(binaries / "paddock"), "up"]
         self.flags = list(flags)
         self.port = next(_ports)
         self.url = f"http://127.0.0.1:{self.port}"
@@ -53,8 +54,7 @@ class Cluster:
     # Starting and stopping
 
     def up_command(self) -> list[str]:
-        place = ["--dir", str(self.dir), "--port", str(self.port)]
-        return [str(self.bin / "paddock"), "up", *place, *self.flags]
+        return [*self.launcher, "--dir", str(self.dir), "--port", str(self.port), *self.flags]
 
     def start(self) -> "Cluster":
         """Runs `paddock up` until it is ready."""
@@ -223,8 +223,9 @@ class Cluster:
     # Logs
 
     def log_files(self) -> list[Path]:
-        patterns = ("up.log", "state/log/*.log", "state/node/*.log", "state/node/*/*.log")
-        return [file for pattern in patterns for file in sorted(self.home.glob(pattern))]
+        patterns = ("log/*.log", "node/*.log", "node/*/*.log")
+        of_services = [file for pattern in patterns for file in sorted(self.dir.glob(pattern))]
+        return [*self.home.glob("up.log"), *of_services]
 
     def logs(self, lines: int = 25) -> str:
         tails = (

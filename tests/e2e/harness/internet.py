@@ -4,6 +4,7 @@ import functools
 import ipaddress
 import itertools
 import os
+import socket
 import threading
 from contextlib import AbstractContextManager, ExitStack
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -75,6 +76,13 @@ class Host:
     def entered(self) -> AbstractContextManager[None]:
         """Sockets and processes made inside this block live on the host."""
         return in_network(self._network)
+
+    def listen(self, port: int) -> socket.socket:
+        """Returns a TCP listener whose accept() gives up after 30 s."""
+        with self.entered():
+            listener = socket.create_server((self.address, port))
+        listener.settimeout(30)
+        return listener
 
     def serve_http(self, handler: Any, port: int = 80) -> str:
         """Serves with an `http.server` handler class, and returns the URL."""

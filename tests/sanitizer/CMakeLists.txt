@@ -1,0 +1,17 @@
+# Planted leaks, which prove that a sanitizer run can fail.
+if(NOT PADDOCK_TESTS OR NOT PADDOCK_SANITIZE MATCHES address)
+  return()
+endif()
+
+# tests/e2e/test_sanitizer.py preloads this into real services.
+add_library(planted-leak SHARED leak.c)
+set_target_properties(planted-leak PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+
+pkg_check_modules(criterion REQUIRED QUIET IMPORTED_TARGET criterion)
+add_executable(unit-planted-leak leak.c leaking_test.c)
+target_link_libraries(unit-planted-leak PRIVATE PkgConfig::criterion)
+target_compile_options(unit-planted-leak PRIVATE -Wno-missing-prototypes)
+set_target_properties(unit-planted-leak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+add_test(NAME a-leak-fails-a-unit-test
+  COMMAND sh -c [[! report=$("$0" 2>&1) && echo "$report" | grep LeakSanitizer]]
+          $<TARGET_FILE:unit-planted-leak>)

@@ -1,0 +1,4 @@
+#pragma once
+
+/* Loses an allocation, on purpose. */
+void leak_plant(void);
