@@ -11,6 +11,7 @@ pkg_check_modules(criterion REQUIRED QUIET IMPORTED_TARGET criterion)
 add_executable(unit-planted-leak leak.c leaking_test.c)
 target_link_libraries(unit-planted-leak PRIVATE PkgConfig::criterion)
 target_compile_options(unit-planted-leak PRIVATE -Wno-missing-prototypes)
+target_link_options(unit-planted-leak PRIVATE LINKER:--no-gc-sections)
 set_target_properties(unit-planted-leak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
 add_test(NAME a-leak-fails-a-unit-test
   COMMAND sh -c [[! report=$("$0" 2>&1) && echo "$report" | grep LeakSanitizer]]
