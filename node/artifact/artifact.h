@@ -1,8 +1,8 @@
 /* Templates, snapshots and pause images: a folder of immutable files named by a manifest.
  *
  * Templates lie in the image cache, which clusters share and the node only reads. Snapshots and
- * pause images lie in the node's own folder. An instance holds its own links to the files that it
- * needs, so any artifact may be discarded while instances made from it run.
+ * pause images lie in the node's own folder. An instance that has started no longer needs
+ * them, so either may be discarded while instances made from it run.
  *
  * Every function blocks on the disk and may be called from any thread. */
 #pragma once
@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 
 #define ARTIFACT_FORMAT 1
@@ -49,6 +50,7 @@ struct artifact {
     struct resources resources; /* of the machine that was saved */
 
     uint64_t size_bytes; /* what its files take on disk */
+    struct arena arena;  /* holds the strings */
 };
 
 struct artifact_store;
@@ -79,7 +81,7 @@ void artifact_list_clear(struct artifact_list *list);
 /* Changes whenever a template is added, replaced or removed. Costs one stat. */
 uint64_t artifact_templates_stamp(struct artifact_store *store);
 
-/* Makes a snapshot of a pause image, sharing its files. Durable on return. ERR_CONFLICT if `new_id`
+/* Makes a snapshot of a pause image, sharing its files. Durable on return. ERR_EXISTS if `new_id`
  * exists. The copy has memory only if the source has it and `with_memory` is set. */
 struct artifact *artifact_copy(struct artifact_store *store, const char *id, const char *new_id,
                                bool with_memory, struct error *err);

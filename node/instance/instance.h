@@ -1,5 +1,5 @@
 /* An instance is one running machine with all its host resources: network, cgroup, disk and the
- * runtime's processes. Its record is durable before any of them is made, and none of them depends
+ * runtime's processes. Its record is written before any of them is made, and none of them depends
  * on the agent's process, so a restarted agent adopts it or sweeps it away.
  *
  * Everything blocks unless it says otherwise, and different instances may be used from different
@@ -7,7 +7,7 @@
  * time; the other functions may run beside all but destroy.
  *
  * A `cancel_fd` is a descriptor (an eventfd, say) that becomes readable to give the call up, which
- * then fails with ERR_CONFLICT within milliseconds. -1 means never. It is polled, not read. */
+ * then fails with ERR_CANCELLED within milliseconds. -1 means never. It is polled, not read. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,23 +18,25 @@
 #include "base/error.h"
 
 #define INSTANCE_ID_SIZE 17
-#define INSTANCE_SECRET_SIZE 65 /* hex and its terminator */
+#define INSTANCE_SECRET_SIZE 65 /* hex digits, sent as they are, and a terminator */
+#define INSTANCE_DISK_OVERCOMMIT 50
 
 struct network;
 
 /* ---- The host ---- */
 
 struct instance_host_config {
-    const char *dir;       /* the node's folder; instances/ and tools/ below it are ours */
+    const char *dir;       /* the node's folder; instances/, blanks/ and roots/ below it are ours */
     const char *cache_dir; /* holds tools/runsc */
-    const char *bin_dir;   /* holds paddock-guest */
+    const char *bin_dir;   /* holds paddock-guest and paddock-boot */
     /* The default runtime, which must work here. NULL or empty: the best one that does. */
     const char *runtime;
     /* Comma-separated runtimes of weaker isolation ("container") that are offered although they
      * are not the default. May be NULL. */
     const char *extra_runtimes;
-    /* Admission promises each instance its whole disk and room to save its memory, and lets the
-     * promises add up to this many times the space that is really free. 0: the default, 20. */
+    /* Admission promises each instance its whole disk and room to save it, and lets the
+     * promises add up to this many times the space that is really free. 0:
+     * INSTANCE_DISK_OVERCOMMIT. */
     uint32_t disk_overcommit;
     struct artifact_store *artifacts; /* both must outlive the host */
     struct network *network;
@@ -43,8 +45,10 @@ struct instance_host_config {
 struct runtime_abilities {
     const char *name;
     const char *version;
-    bool saves_memory;  /* if not, a pause that keeps memory is instance_freeze */
-    bool salvages_disk; /* instance_salvage works */
+    bool own_kernel;      /* the guest enforces the limits, as nothing else inside would */
+    bool virtual_machine; /* its clock and random pool are its own, and must be set */
+    bool saves_memory;    /* if not, a pause that keeps memory is instance_freeze */
+    bool salvages_disk;   /* instance_salvage works */
 };
 
 struct instance_host;
@@ -63,8 +67,9 @@ const struct runtime_abilities *instance_host_runtime(const struct instance_host
  * it at start, after adopting those that sandboxes point to. Tries all, reports the first error. */
 int instance_sweep(struct instance_host *host, struct error *err);
 
-/* Destroys every instance recorded under `config->dir`, then what instances share (cgroups, mounts).
- * Needs no host and no working runtime; uses only `dir` and `network`. Artifacts stay. */
+/* Destroys every instance recorded under `config->dir`, then the mounts that they share.
+ * Needs no host and no working runtime; uses only `dir` and `network`, which may be NULL if
+ * network_purge follows. Artifacts stay. */
 int instance_purge(const struct instance_host_config *config, struct error *err);
 
 /* ---- Life of an instance ---- */
@@ -85,7 +90,7 @@ struct instance;
 /* Returns once the guest's port accepts connections; the caller then greets it. A failure leaves
  * nothing behind. ERR_NOT_FOUND: no such artifact. ERR_INVALID: a runtime that is not on offer, or
  * not the artifact's. ERR_UNAVAILABLE: admission found no room, and nothing was made. ERR_CONFLICT:
- * cancelled, or saved by a runtime version that this one cannot restore. */
+ * saved by a runtime version that this one cannot restore. */
 struct instance *instance_start(struct instance_host *host, const struct instance_spec *spec,
                                 int cancel_fd, struct error *err);
 
@@ -109,10 +114,11 @@ bool instance_was_restored(const struct instance *instance); /* began with saved
 
 /* The secret that the guest expects: a new one after a boot, the saved one after a restore. */
 void instance_secret(struct instance *instance, char out[INSTANCE_SECRET_SIZE]);
-/* Records, durably, that the guest was given another. Saves carry it. */
+/* Records that the guest was given another, for saves and for the next agent. */
 int instance_set_secret(struct instance *instance, const char *secret, struct error *err);
 
-/* Returns a blocking TCP socket connected to the guest's control port, or -1. */
+/* Returns a blocking TCP socket connected to the guest's control port, or -1. With a timeout of 0
+ * it does not wait, and the socket is non-blocking and still connecting. */
 int instance_connect(struct instance *instance, int timeout_ms, struct error *err);
 
 /* ---- Pausing and saving ---- */
@@ -122,8 +128,8 @@ int instance_freeze(struct instance *instance, struct error *err);
 int instance_thaw(struct instance *instance, struct error *err);
 
 struct instance_save {
-    const char *artifact_id; /* ERR_CONFLICT if it exists */
-    bool memory;             /* ERR_INVALID, by name, where the runtime cannot */
+    const char *artifact_id; /* ERR_EXISTS if it exists */
+    bool memory;             /* ERR_UNSUPPORTED, by name, where the runtime cannot */
     /* For a pause: on success the machine stays frozen at the saved moment, so that the caller can
      * record the pause and then destroy it (or thaw it after all). */
     bool stay_frozen;
@@ -135,7 +141,7 @@ struct instance_save {
 struct artifact *instance_save(struct instance *instance, const struct instance_save *save,
                                int cancel_fd, struct error *err);
 
-/* Makes a disk-only artifact from an instance that is dead, as after a host reboot. ERR_INVALID
+/* Makes a disk-only artifact from an instance that is dead, as after a host reboot. ERR_UNSUPPORTED
  * where the runtime's disk dies with it. The caller still destroys the instance. */
 struct artifact *instance_salvage(struct instance *instance, const char *artifact_id,
                                   struct error *err);
@@ -156,10 +162,10 @@ int instance_death_fd(const struct instance *instance);
 enum instance_death instance_death(struct instance *instance, char *detail, size_t detail_size);
 
 struct instance_usage {
-    uint64_t cpu_us;       /* since this instance started */
-    uint64_t memory_bytes; /* without page cache that could be dropped */
-    uint64_t disk_bytes;   /* of its writable disk */
-    uint64_t oom_kills;    /* by the host's kernel, since this instance started */
+    uint64_t cpu_us;        /* since this instance started */
+    uint64_t memory_bytes;  /* without page cache that could be dropped */
+    uint64_t disk_bytes;    /* of its writable disk */
+    uint64_t oom_kills;     /* by the host's kernel, since this instance started */
     uint64_t refused_forks; /* at the host's process limit, likewise */
 };
 

@@ -1,0 +1,25 @@
+/* A snapshot or pause image in the making: a folder that becomes an artifact in one step, or never.
+ * Blocks on the disk. A draft belongs to one thread. */
+#pragma once
+
+#include "artifact/artifact.h"
+
+/* Files whose names start so are of no use without saved memory; a disk-only copy drops them. */
+#define ARTIFACT_MEMORY_PREFIX "memory"
+
+#define auto_draft __attribute__((cleanup(draft_release)))
+
+struct draft {
+    struct artifact_store *store;
+    char id[ARTIFACT_ID_SIZE];
+    char *dir; /* put plain files here */
+};
+
+/* ERR_EXISTS if the artifact does. */
+int draft_begin(struct artifact_store *store, const char *id, struct draft *out, struct error *err);
+
+/* Flushes the files and publishes them. Of `saved`, only what describes a snapshot is used. */
+struct artifact *draft_commit(struct draft *draft, const struct artifact *saved, struct error *err);
+
+/* Removes the folder unless it was committed. Accepts a zeroed draft. */
+void draft_release(struct draft *draft);

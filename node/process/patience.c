@@ -1,0 +1,20 @@
+#include "process/patience.h"
+
+#include <poll.h>
+
+#define BRIEF_MS 30000
+
+struct patience patience_brief(void)
+{
+    return (struct patience){ .deadline = deadline_in(BRIEF_MS), .cancel_fd = -1 };
+}
+
+int patience_check(struct patience patience, struct error *err)
+{
+    struct pollfd cancel = { .fd = patience.cancel_fd, .events = POLLIN };
+    if (poll(&cancel, 1, 0) > 0)
+        return error_set(err, ERR_CANCELLED, "cancelled");
+    if (deadline_left_ms(patience.deadline) == 0)
+        return error_set(err, ERR_TIMEOUT, "it took too long");
+    return 0;
+}

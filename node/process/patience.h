@@ -1,0 +1,16 @@
+/* How long a slow step may take, and how it is given up early. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/error.h"
+
+struct patience {
+    int64_t deadline;
+    int cancel_fd; /* becomes readable to cancel; -1: never */
+};
+
+/* For a step that is quick unless the host is in trouble, and that nobody cancels. */
+struct patience patience_brief(void);
+
+/* ERR_CANCELLED or ERR_TIMEOUT once it has run out. Does not block. */
+int patience_check(struct patience patience, struct error *err);
