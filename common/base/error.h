@@ -21,6 +21,8 @@ enum error_code {
     ERR_GONE = 16,   /* the sandbox has ended or never was */
     ERR_PAUSED = 17,
     ERR_PORT_CLOSED = 18,
+    ERR_METHOD = 19,       /* the path exists, but not with this HTTP method */
+    ERR_KEY_MISMATCH = 20, /* an idempotency key was used for another request */
 };
 
 /* The message is safe to show the caller, and cut to fit. */

@@ -1,0 +1,43 @@
+/* What all requests share. Nothing here is state that a replica must not lose. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/settings.h"
+#include "core/keyring.h"
+#include "store/store.h"
+
+struct api_settings {
+    const char *database_url;
+    int64_t database_connections;
+    const char *secret;
+    const char *region;
+    const char *listen;
+    const char *domain;
+    bool verbose;
+};
+
+/* The rows of a settings table that app_open needs, given where the struct api_settings lies. */
+/* clang-format off */
+#define DATABASE_SETTINGS(at)                                                                      \
+    { "database-url", SETTING_SECRET, (at) + offsetof(struct api_settings, database_url), NULL,    \
+      "Postgres, as a URL or a libpq connection string", .required = true },                       \
+    { "secret", SETTING_SECRET, (at) + offsetof(struct api_settings, secret), NULL,                \
+      "64 hex digits that all APIs share. Stored sandboxes cannot be used without it",             \
+      .required = true },                                                                          \
+    { "region", SETTING_TEXT, (at) + offsetof(struct api_settings, region), "local",               \
+      "Where new sandboxes are made", "NAME" }
+/* clang-format on */
+
+struct app {
+    struct api_settings settings;
+    struct keyring keyring;
+    struct store_pool *pool;
+    struct waiter *waiter;
+    atomic_bool stopping;
+};
+
+/* Takes app->settings as filled. Brings the schema up to date and checks the secret against it. */
+int app_open(struct app *app, struct error *err);
+/* Also after a failed app_open. */
+void app_close(struct app *app);

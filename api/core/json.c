@@ -1,0 +1,62 @@
+#include "core/json.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+static void release(void *value)
+{
+    json_decref(value);
+}
+
+json_t *json_parse(struct arena *arena, struct bytes text, struct error *err)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    size_t skip = text.len >= 3 && memcmp(text.data, byte_order_mark, 3) == 0 ? 3 : 0;
+
+    json_error_t problem;
+    json_t *value = json_loadb(text.len ? (const char *)text.data + skip : "", text.len - skip,
+                               JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
+    if (value)
+        arena_defer(arena, release, value);
+    else
+        error_format(err, ERR_INVALID, "invalid JSON at line %d, column %d: %s", problem.line,
+                     problem.column, problem.text);
+    return value;
+}
+
+struct bytes json_render(struct arena *arena, json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    json_decref(value);
+    if (!text)
+        return (struct bytes){ "null", 4 };
+    arena_defer(arena, free, text);
+    return (struct bytes){ text, strlen(text) };
+}
+
+json_t *json_of_bytes(const void *data, size_t len)
+{
+    if (utf8_is_valid(data, len))
+        return json_stringn_nocheck(len ? data : "", len);
+    auto_buffer struct buffer repaired = { 0 };
+    utf8_repair(&repaired, data, len);
+    return json_stringn_nocheck(repaired.data, repaired.len);
+}
+
+json_t *json_of_text(const char *text)
+{
+    return text ? json_of_bytes(text, strlen(text)) : NULL;
+}
+
+json_t *json_of_pairs(const struct pairs *pairs)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < pairs->count; i++)
+        json_object_set_new(object, pairs->items[i].key, json_of_text(pairs->items[i].value));
+    return object;
+}
+
+json_t *json_of_time(int64_t unix_ms)
+{
+    return json_string(time_format(unix_ms).text);
+}

@@ -1,0 +1,24 @@
+/* The keys that the API derives from its one secret. Read-only once made. */
+#pragma once
+
+#include "wire/ticket.h"
+
+#define DIGEST_LEN 32
+
+struct keyring {
+    struct ticket_signer signer;
+    uint8_t seal_key[32];
+    uint8_t seal_key_id[4];
+};
+
+/* `secret` is 64 hex digits. */
+int keyring_init(struct keyring *keyring, const char *secret, struct error *err);
+
+/* Encrypts a message. It opens only for the same `owner`, so rows cannot be swapped. */
+struct bytes keyring_seal(const struct keyring *keyring, const char *owner,
+                          const ProtobufCMessage *message, struct arena *arena);
+void *keyring_open(const struct keyring *keyring, const char *owner, struct bytes sealed,
+                   const ProtobufCMessageDescriptor *type, struct arena *arena, struct error *err);
+
+/* SHA-256, in `arena`. */
+struct bytes digest_of(struct arena *arena, const void *data, size_t len);

@@ -1,0 +1,119 @@
+#include "core/waiter.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <utlist.h>
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "store/store.h"
+
+#define RECONNECT_DELAY_MS 250
+
+struct waiter {
+    const char *database_url;
+    int stop_fd;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    struct watch *watches;
+};
+
+/* A payload that is no id wakes everybody. */
+static void wake(void *context, const char *payload)
+{
+    struct waiter *waiter = context;
+    int64_t id;
+    bool all = !text_to_int(payload, &id);
+
+    pthread_mutex_lock(&waiter->lock);
+    for (struct watch *watch = waiter->watches; watch; watch = watch->next) {
+        if (all || watch->operation_id == id) {
+            watch->woken = true;
+            pthread_cond_signal(&watch->wake);
+        }
+    }
+    pthread_mutex_unlock(&waiter->lock);
+}
+
+/* Returns 0 when asked to stop. */
+static int relay_wakeups(struct waiter *waiter, struct store *db, struct error *err)
+{
+    if (store_listen(db, CHANNEL_DONE, err) < 0)
+        return -1;
+    wake(waiter, "");
+
+    struct pollfd fds[] = { { waiter->stop_fd, POLLIN }, { store_fd(db), POLLIN } };
+    while (!fds[0].revents) {
+        if (store_drain(db, wake, waiter, err) < 0)
+            return -1;
+        poll(fds, ARRAY_LEN(fds), -1);
+    }
+    return 0;
+}
+
+static void *listen_until_stopped(void *context)
+{
+    struct waiter *waiter = context;
+    struct error err;
+    do {
+        struct store *db;
+        if (store_connect(waiter->database_url, &db, &err) < 0)
+            continue;
+        if (relay_wakeups(waiter, db, &err) < 0)
+            log_warn("%s; reconnecting", err.message);
+        store_free(db);
+    } while (fd_wait(waiter->stop_fd, POLLIN, deadline_in(RECONNECT_DELAY_MS), &err) < 0);
+    return NULL;
+}
+
+int waiter_start(const char *database_url, struct waiter **out, struct error *err)
+{
+    auto_fd int stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (stop_fd < 0)
+        return error_system(err, "eventfd");
+
+    auto_free struct waiter *waiter = xmalloc(sizeof *waiter);
+    *waiter = (struct waiter){ database_url, stop_fd, .lock = PTHREAD_MUTEX_INITIALIZER };
+    if (pthread_create(&waiter->thread, NULL, listen_until_stopped, waiter) != 0)
+        return error_set(err, ERR_INTERNAL, "cannot start a thread");
+    fd_take(&stop_fd);
+    *out = TAKE(waiter);
+    return 0;
+}
+
+void waiter_stop(struct waiter *waiter)
+{
+    if (!waiter)
+        return;
+    eventfd_write(waiter->stop_fd, 1);
+    pthread_join(waiter->thread, NULL);
+    fd_release(&waiter->stop_fd);
+    free(waiter);
+}
+
+void watch_begin(struct watch *watch, struct waiter *waiter, int64_t operation_id)
+{
+    *watch = (struct watch){ .waiter = waiter, .operation_id = operation_id };
+    deadline_cond_init(&watch->wake);
+    pthread_mutex_lock(&waiter->lock);
+    DL_APPEND(waiter->watches, watch);
+    pthread_mutex_unlock(&waiter->lock);
+}
+
+void watch_wait(struct watch *watch, int64_t deadline)
+{
+    pthread_mutex_lock(&watch->waiter->lock);
+    while (!watch->woken && deadline_wait(&watch->wake, &watch->waiter->lock, deadline))
+        continue;
+    watch->woken = false;
+    pthread_mutex_unlock(&watch->waiter->lock);
+}
+
+void watch_end(struct watch *watch)
+{
+    pthread_mutex_lock(&watch->waiter->lock);
+    DL_DELETE(watch->waiter->watches, watch);
+    pthread_mutex_unlock(&watch->waiter->lock);
+    pthread_cond_destroy(&watch->wake);
+}

@@ -1,0 +1,138 @@
+#include "http/router.h"
+
+#include "base/encoding.h"
+#include "base/text.h"
+#include "core/field_json.h"
+
+static bool capture(struct arena *arena, const char *name, size_t name_len, const char *segment,
+                    size_t len, struct pairs *captures)
+{
+    auto_buffer struct buffer plain = { 0 };
+    if (len == 0 || !percent_decode(&plain, segment, len, false))
+        return false;
+    pairs_add(arena, captures, arena_memdup(arena, name, name_len),
+              arena_strdup(arena, plain.data));
+    return true;
+}
+
+/* Segments are split before they are unescaped: ids may hold an escaped slash. */
+static bool path_matches(struct arena *arena, const char *pattern, const char *path,
+                         struct pairs *captures)
+{
+    while (*pattern == '/' && *path == '/') {
+        pattern++;
+        path += strspn(path, "/");
+        if (text_equal(pattern, "*"))
+            return true;
+
+        size_t wanted = strcspn(pattern, "/"), given = strcspn(path, "/");
+        bool matches = *pattern == '{'
+                           ? capture(arena, pattern + 1, wanted - 2, path, given, captures)
+                           : wanted == given && strncmp(pattern, path, given) == 0;
+        if (!matches)
+            return false;
+        pattern += wanted;
+        path += given;
+    }
+    return (!*pattern || text_equal(pattern, "/*")) && !path[strspn(path, "/")];
+}
+
+/* Notes in `allowed` the methods that the path does take. */
+static bool search_front(struct request *req, const struct front *front, struct buffer *allowed)
+{
+    for (const struct route *const *table = front->tables; *table; table++) {
+        for (const struct route *route = *table; route->method; route++) {
+            struct pairs captures = { 0 };
+            if (!path_matches(&req->arena, route->path, req->path, &captures))
+                continue;
+            if (text_equal(route->method, req->method) || text_equal(route->method, "*")) {
+                req->front = front;
+                req->route = route;
+                req->captures = captures;
+                return true;
+            }
+            buffer_printf(allowed, "%s%s", allowed->len ? ", " : "", route->method);
+        }
+    }
+    return false;
+}
+
+static int find_route(struct request *req, struct error *err)
+{
+    auto_buffer struct buffer allowed = { 0 };
+    for (const struct front *const *front = fronts; *front && !req->front; front++) {
+        if ((*front)->claims && !(*front)->claims(req))
+            continue;
+        if (search_front(req, *front, &allowed))
+            return 0;
+        if ((*front)->claims)
+            req->front = *front;
+    }
+    if (!allowed.len)
+        return error_set(err, ERR_NOT_FOUND, "there is no route %s %s", req->method, req->path);
+    reply_header(req, "Allow", arena_strdup(&req->arena, allowed.data));
+    return error_set(err, ERR_METHOD, "%s takes %s, not %s", req->path, allowed.data, req->method);
+}
+
+/* Unknown names are refused: a mistyped filter must not list, or clean up, everything. */
+static int decode_texts(struct request *req, const struct pairs *texts, struct error *err)
+{
+    const struct field *fields = req->route->action->fields;
+    for (size_t i = 0; fields && i < texts->count; i++) {
+        struct pair text = texts->items[i];
+        const struct field *field = field_find(fields, text.key, FOR_REST);
+        if (!field)
+            return error_set(err, ERR_INVALID, "there is no query parameter '%s'", text.key);
+        if (field_assign_text(field, text.value, &req->arena, req->args, err) < 0)
+            return error_set(err, err->code, "%s %s", text.key, err->message);
+    }
+    return 0;
+}
+
+static int authenticate(struct request *req, struct error *err)
+{
+    if (req->front->authenticate)
+        return req->front->authenticate(req, err);
+    if (req->route->action->scope == SCOPE_PUBLIC)
+        return 0;
+    return call_authenticate(&req->call, request_key(req), err);
+}
+
+int router_begin(struct request *req, struct error *err)
+{
+    if (request_parse_target(req, err) < 0 || find_route(req, err) < 0 ||
+        authenticate(req, err) < 0 || call_admit(&req->call, req->route->action, err) < 0)
+        return -1;
+    req->args = arena_alloc(&req->arena, req->route->action->args_size);
+    return decode_texts(req, &req->query, err);
+}
+
+static int decode_body(struct request *req, struct error *err)
+{
+    if (req->route->body != BODY_FIELDS || req->body.len == 0)
+        return 0;
+    json_t *body = json_parse(&req->arena, (struct bytes){ req->body.data, req->body.len }, err);
+    if (!body)
+        return -1;
+    if (!json_is_object(body) && !json_is_null(body))
+        return error_set(err, ERR_INVALID, "the body must be a JSON object");
+    return fields_decode(req->route->action->fields, body, FOR_REST, &req->arena, req->args, err);
+}
+
+int router_handle(struct request *req, struct error *err)
+{
+    /* The path comes last, so that nothing can name another target than it does. */
+    if (decode_body(req, err) < 0 || decode_texts(req, &req->captures, err) < 0 ||
+        fields_check_required(req->route->action->fields, FOR_REST, req->args, err) < 0)
+        return -1;
+    return req->route->handle(req, req->args, err);
+}
+
+void router_fail(struct request *req, const struct error *err)
+{
+    req->failure = *err;
+    if (req->front && req->front->reply_error)
+        req->front->reply_error(req, err);
+    else
+        reply_error(req, err);
+}

@@ -1,0 +1,43 @@
+/* Routes are rows, grouped into fronts that share a way to authenticate and to report errors. */
+#pragma once
+
+#include "http/reply.h"
+
+enum body_handling {
+    BODY_FIELDS,   /* a JSON object, or nothing; it and the query are decoded into `args` */
+    BODY_WHOLE,    /* left in req->body; the query is decoded */
+    BODY_STREAMED, /* the handler runs first and sets req->upload, or replies; the query is decoded
+                    */
+};
+
+struct route {
+    const char *method; /* "*" is any; NULL ends the table */
+    const char *path; /* "{name}" takes one segment into the field of that name; a last "*", all */
+    const struct action *action;
+    int (*handle)(struct request *req, void *args, struct error *err);
+    unsigned status; /* of success, for OpenAPI */
+    enum body_handling body;
+    size_t max_body; /* 0: DEFAULT_MAX_BODY */
+};
+
+#define DEFAULT_MAX_BODY (1 * MIB)
+
+struct front {
+    const struct route *const *tables; /* ends with NULL */
+    /* Whether the request is this front's alone, whatever its path. NULL: its routes decide. */
+    bool (*claims)(struct request *req);
+    /* Sets req->call.caller. NULL: by API key, unless the action is public. */
+    int (*authenticate)(struct request *req, struct error *err);
+    /* NULL: reply_error. */
+    void (*reply_error)(struct request *req, const struct error *err);
+};
+
+/* All of them, in the order that they are asked; ends with NULL. Defined in fronts.c. */
+extern const struct front *const fronts[];
+
+/* Finds the route, authenticates, admits the call and decodes the query. */
+int router_begin(struct request *req, struct error *err);
+/* Decodes the body, if that is the route's way, and the path; then runs the handler. */
+int router_handle(struct request *req, struct error *err);
+/* Replies with the error in the form of the request's front. */
+void router_fail(struct request *req, const struct error *err);

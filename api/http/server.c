@@ -1,0 +1,211 @@
+#include "http/server.h"
+
+#include <strings.h>
+
+#include "base/id.h"
+#include "base/log.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "http/router.h"
+
+#define MAX_CONNECTIONS 16384
+#define IDLE_TIMEOUT_S 620 /* above the idle time of load balancers and of the SDKs' pools */
+#define CONNECTION_MEMORY (128 * KIB) /* holds the headers, and sets the size of each read */
+#define THREAD_STACK_SIZE (2 * MIB)   /* jansson recurses 2,048 deep */
+#define DRAIN_TIMEOUT_MS 60000
+#define MAX_STRANGER_DRAIN (8 * MIB)
+
+struct server {
+    struct MHD_Daemon *daemon;
+};
+
+/* The only callback that sees the target before it is unescaped. */
+static void *request_new(void *app, const char *target, struct MHD_Connection *connection)
+{
+    struct request *req = xcalloc(1, sizeof *req);
+    req->connection = connection;
+    req->target = arena_strdup(&req->arena, target ? target : "");
+    req->call = (struct call){
+        .app = app,
+        .arena = &req->arena,
+        .request_id = arena_strdup(&req->arena, id_new().text),
+        .client_fd =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+    };
+    log_set_request(req->call.request_id);
+    return req;
+}
+
+static void request_free(UNUSED void *context, UNUSED struct MHD_Connection *connection,
+                         void **state, enum MHD_RequestTerminationCode how)
+{
+    struct request *req = TAKE(*state);
+    if (!req)
+        return;
+    if (how != MHD_REQUEST_TERMINATED_COMPLETED_OK && !req->failure.code)
+        error_format(&req->failure, ERR_CANCELLED, "the client hung up");
+    if (req->route)
+        log_debug("%s %s: %u %s", req->method, req->route->path, req->status, req->failure.message);
+    call_finish(&req->call, req->failure.code ? &req->failure : NULL);
+    log_set_request(NULL);
+
+    if (req->response)
+        MHD_destroy_response(req->response);
+    arena_release(&req->arena);
+    buffer_release(&req->body);
+    free(req);
+}
+
+static enum MHD_Result send_reply(struct request *req)
+{
+    if (!req->response)
+        return MHD_NO;
+    for (size_t i = 0; i < req->reply_headers.count; i++)
+        MHD_add_response_header(req->response, req->reply_headers.items[i].key,
+                                req->reply_headers.items[i].value);
+    if (!MHD_get_response_header(req->response, "X-Request-Id"))
+        MHD_add_response_header(req->response, "X-Request-Id", req->call.request_id);
+    return MHD_queue_response(req->connection, req->status, req->response);
+}
+
+static size_t max_body_of(const struct request *req)
+{
+    return req->route->max_body ? req->route->max_body : DEFAULT_MAX_BODY;
+}
+
+static int refuse_size(const struct request *req, struct error *err)
+{
+    return error_set(err, ERR_TOO_LARGE, "the body is larger than %zu bytes", max_body_of(req));
+}
+
+static int begin(struct request *req, struct error *err)
+{
+    if (router_begin(req, err) < 0)
+        return -1;
+    if (req->route->body == BODY_STREAMED)
+        return router_handle(req, err);
+
+    const char *length = request_header(req, "Content-Length");
+    int64_t announced;
+    if (length && text_to_int(length, &announced) && announced > (int64_t)max_body_of(req))
+        return refuse_size(req, err);
+    return 0;
+}
+
+/*
+ * A reply at this point closes the connection, and a client that is still sending would see a reset
+ * in its place. So it waits for the end of the body, unless the client waits for us.
+ */
+static enum MHD_Result on_headers(struct request *req)
+{
+    struct error err;
+    if (request_check_framing(req, &err) < 0) {
+        router_fail(req, &err);
+        return send_reply(req);
+    }
+    if (begin(req, &err) < 0)
+        router_fail(req, &err);
+
+    const char *expect = request_header(req, "Expect");
+    bool client_waits = expect && strcasecmp(expect, "100-continue") == 0;
+    return req->response && client_waits ? send_reply(req) : MHD_YES;
+}
+
+static enum MHD_Result drain(struct request *req, size_t len)
+{
+    if (req->drained == 0)
+        req->drain_deadline = deadline_in(DRAIN_TIMEOUT_MS);
+    req->drained += len;
+    bool too_much = !req->call.caller.tenant_id && req->drained > MAX_STRANGER_DRAIN;
+    return too_much || deadline_left_ms(req->drain_deadline) == 0 ? MHD_NO : MHD_YES;
+}
+
+static int take_body(struct request *req, const char *data, size_t len, struct error *err)
+{
+    if (req->upload.write)
+        return req->upload.write(req->upload.context, data, len, err);
+    if (req->body.len + len > max_body_of(req))
+        return refuse_size(req, err);
+    buffer_append(&req->body, data, len);
+    return 0;
+}
+
+static enum MHD_Result on_body(struct request *req, const char *data, size_t len)
+{
+    if (req->response)
+        return drain(req, len);
+    struct error err;
+    if (take_body(req, data, len, &err) < 0)
+        router_fail(req, &err);
+    return MHD_YES;
+}
+
+static enum MHD_Result on_end(struct request *req)
+{
+    struct error err;
+    if (!req->response && (req->upload.finish ? req->upload.finish(req->upload.context, req, &err)
+                                              : router_handle(req, &err)) < 0)
+        router_fail(req, &err);
+    return send_reply(req);
+}
+
+static enum MHD_Result on_event(UNUSED void *context, UNUSED struct MHD_Connection *connection,
+                                UNUSED const char *unescaped_path, const char *method,
+                                UNUSED const char *version, const char *data, size_t *data_len,
+                                void **state)
+{
+    struct request *req = *state;
+    if (!req->method) {
+        req->method = arena_strdup(&req->arena, method);
+        return on_headers(req);
+    }
+    size_t len = *data_len;
+    *data_len = 0;
+    return len ? on_body(req, data, len) : on_end(req);
+}
+
+__attribute__((format(printf, 2, 0))) static void log_library(UNUSED void *context, const char *fmt,
+                                                              va_list args)
+{
+    char message[256];
+    vsnprintf(message, sizeof message, fmt, args);
+    log_debug("http: %s", text_trim(message));
+}
+
+int server_start(struct app *app, const char *address, struct server **out, struct error *err)
+{
+    auto_fd int listener = -1;
+    if (socket_listen(address, &listener, err) < 0)
+        return -1;
+
+    struct MHD_OptionItem options[] = {
+        { MHD_OPTION_EXTERNAL_LOGGER, (intptr_t)log_library },
+        { MHD_OPTION_LISTEN_SOCKET, listener },
+        { MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)request_new, app },
+        { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_free },
+        { MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS },
+        { MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S },
+        { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY },
+        { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_SIZE },
+        { MHD_OPTION_SIGPIPE_HANDLED_BY_APP, true },
+        { MHD_OPTION_END },
+    };
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
+                     MHD_USE_ERROR_LOG;
+    struct MHD_Daemon *daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_event, NULL,
+                                                 MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (!daemon)
+        return error_set(err, ERR_INTERNAL, "cannot serve HTTP on %s", address);
+
+    fd_take(&listener);
+    *out = xmemdup(&(struct server){ daemon }, sizeof **out);
+    return 0;
+}
+
+void server_stop(struct server *server)
+{
+    if (!server)
+        return;
+    MHD_stop_daemon(server->daemon);
+    free(server);
+}

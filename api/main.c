@@ -1,0 +1,68 @@
+#include <signal.h>
+
+#include "base/daemon.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "bootstrap.h"
+#include "http/server.h"
+
+#define PROGRAM "paddock-api"
+#define AT(member) offsetof(struct api_settings, member)
+
+static const struct setting settings[] = {
+    DATABASE_SETTINGS(0),
+    { "database-connections", SETTING_INT, AT(database_connections), "16",
+      "The most that requests use at once", .min = 1, .max = 1000 },
+    { "listen", SETTING_TEXT, AT(listen), "127.0.0.1:7070", "Where to serve HTTP", "HOST:PORT" },
+    { "domain", SETTING_TEXT, AT(domain), "paddock.localhost",
+      "Sandboxes' ports are served at <port>-<id>.DOMAIN; it may end in :PORT", "DOMAIN" },
+    { "verbose", SETTING_SWITCH, AT(verbose), NULL, "Log every request" },
+    { 0 },
+};
+
+static const struct usage usage = {
+    .command = PROGRAM,
+    .summary =
+        "Serves the E2B API, MCP and previews. It keeps no state: run as many as you like.\n"
+        "To set a database up, see '" PROGRAM " bootstrap --help'.",
+    .settings = settings,
+};
+
+static int serve(struct app *app, int signals, struct error *err)
+{
+    struct server *server;
+    if (app_open(app, err) < 0 || server_start(app, app->settings.listen, &server, err) < 0)
+        return -1;
+    log_info("serving region %s on %s", app->settings.region, app->settings.listen);
+
+    while (daemon_next_signal(signals) == SIGHUP)
+        continue;
+    app->stopping = true;
+    server_stop(server);
+    return 0;
+}
+
+static int run(int argc, char **argv, struct error *err)
+{
+    auto_arena struct arena arena = { 0 };
+    struct app app = { 0 };
+    int result = settings_parse(&usage, argc, argv, &arena, &app.settings, NULL, err);
+    if (result != 0)
+        return result;
+
+    auto_fd int signals = -1;
+    if (daemon_refuse_root(err) < 0 || daemon_begin(PROGRAM, app.settings.verbose, &signals, err))
+        return -1;
+    result = serve(&app, signals, err);
+    app_close(&app);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    struct error err;
+    int result = text_equal(argv[1], "bootstrap") ? bootstrap_run(argc - 1, argv + 1, &err)
+                                                  : run(argc, argv, &err);
+    return daemon_exit_status(PROGRAM, result, &err);
+}

@@ -1,0 +1,193 @@
+#include "service/lifecycle.h"
+
+#include "service/operation.h"
+
+/* What E2B promises a sandbox that traffic has woken. */
+#define WAKE_TIMEOUT_S 300
+
+const char *const expiry_names[] = {
+    [CONTROL__EXPIRY__KILL] = "kill",
+    [CONTROL__EXPIRY__PAUSE] = "pause",
+    [CONTROL__EXPIRY__PAUSE_DISK] = "pause_disk",
+    NULL,
+};
+
+#define AT(member) offsetof(struct retime_args, member)
+
+static const struct field retime_fields[] = {
+    SANDBOX_FIELD(struct retime_args),
+    TIMER_FIELDS(AT(timers)),
+    { "auto_resume", FIELD_BOOL, AT(timers.auto_resume), "Whether traffic wakes it when paused." },
+    { 0 },
+};
+
+static const struct field timeout_fields[] = {
+    SANDBOX_FIELD(struct retime_args),
+    { "timeout", FIELD_INT, AT(timers.timeout_s), "Seconds from now; may be sooner than before.",
+      .min = 1, .max = MAX_TIMER_S, .required = true },
+    { 0 },
+};
+
+static const struct field keepalive_fields[] = {
+    SANDBOX_FIELD(struct retime_args),
+    { "duration", FIELD_INT, AT(at_least_s), "Also keeps the deadline this many seconds away.",
+      .max = MAX_TIMER_S },
+    { 0 },
+};
+
+static const struct field pause_fields[] = {
+    SANDBOX_FIELD(struct pause_args),
+    { "memory", FIELD_BOOL, offsetof(struct pause_args, memory),
+      "False keeps only the disk, so that resuming is a new boot." },
+    { 0 },
+};
+
+static const struct field connect_fields[] = {
+    SANDBOX_FIELD(struct connect_args),
+    { "ttl_seconds", FIELD_INT, offsetof(struct connect_args, timeout_s),
+      "The deadline, if it has one, is then at least this many seconds away; 300 by default.",
+      .rest_name = "timeout", .min = 1, .max = MAX_TIMER_S },
+    { "memory", FIELD_BOOL, offsetof(struct connect_args, memory),
+      "False drops a paused sandbox's memory and boots it from its disk." },
+    { 0 },
+};
+
+const struct action sandbox_retime_action = {
+    "sandbox.retime", "Change a sandbox's timers.", SCOPE_SANDBOX_WRITE,
+    retime_fields,    sizeof(struct retime_args),
+};
+const struct action sandbox_timeout_action = {
+    "sandbox.timeout", "Set a sandbox's deadline.", SCOPE_SANDBOX_WRITE,
+    timeout_fields,    sizeof(struct retime_args),
+};
+const struct action sandbox_keepalive_action = {
+    "sandbox.keepalive", "Restart a sandbox's idle timer.", SCOPE_SANDBOX_WRITE,
+    keepalive_fields,    sizeof(struct retime_args),
+};
+const struct action sandbox_pause_action = {
+    "sandbox.pause",           "Pause a sandbox, keeping its processes and files.",
+    SCOPE_SANDBOX_WRITE,       pause_fields,
+    sizeof(struct pause_args),
+};
+const struct action sandbox_connect_action = {
+    "sandbox.connect",           "Get a sandbox's tokens, resuming it if it is paused.",
+    SCOPE_SANDBOX_WRITE,         connect_fields,
+    sizeof(struct connect_args),
+};
+const struct action sandbox_kill_action = {
+    "sandbox.kill", "End a sandbox and delete its files.", SCOPE_SANDBOX_WRITE,
+    sandbox_fields, sizeof(struct sandbox_args),
+};
+
+/* Each timer is a oneof, whose case says that it is present. */
+#define COPY_IF_SET(retime, group, member, GROUP_MEMBER, maybe)                                    \
+    do {                                                                                           \
+        if ((maybe).set) {                                                                         \
+            (retime)->group##_case = CONTROL__RETIME__##GROUP_MEMBER;                              \
+            (retime)->member = (maybe).value;                                                      \
+        }                                                                                          \
+    } while (0)
+
+static void fill_retime(Control__Retime *retime, const struct retime_args *args)
+{
+    const struct timer_args *timers = &args->timers;
+    COPY_IF_SET(retime, deadline, at_least_s, DEADLINE_AT_LEAST_S, args->at_least_s);
+    COPY_IF_SET(retime, deadline, timeout_s, DEADLINE_TIMEOUT_S, timers->timeout_s);
+    COPY_IF_SET(retime, deadline_action, on_deadline, DEADLINE_ACTION_ON_DEADLINE,
+                timers->on_timeout);
+    COPY_IF_SET(retime, idle, idle_timeout_s, IDLE_IDLE_TIMEOUT_S, timers->idle_timeout_s);
+    COPY_IF_SET(retime, idle_action, on_idle, IDLE_ACTION_ON_IDLE, timers->on_idle);
+    COPY_IF_SET(retime, lifetime, max_lifetime_s, LIFETIME_MAX_LIFETIME_S, timers->max_lifetime_s);
+    COPY_IF_SET(retime, retention, paused_retention_s, RETENTION_PAUSED_RETENTION_S,
+                timers->paused_retention_s);
+    COPY_IF_SET(retime, waking, auto_resume, WAKING_AUTO_RESUME, timers->auto_resume);
+}
+
+int sandbox_retime(struct call *call, const struct retime_args *args, struct sandbox *out,
+                   struct error *err)
+{
+    Control__Retime retime = CONTROL__RETIME__INIT;
+    fill_retime(&retime, args);
+    Control__Operation operation = OPERATION(RETIME, retime, &retime);
+
+    if (sandbox_find(call, args->sandbox_id, out, err) < 0 ||
+        operation_run(call, (struct intent){ out->id, &operation }, err) < 0)
+        return -1;
+    return sandbox_recall(call, out->id, out, err);
+}
+
+int sandbox_pause(struct call *call, const struct pause_args *args, struct error *err)
+{
+    Control__Pause pause = CONTROL__PAUSE__INIT;
+    pause.disk_only = !VALUE_OR(args->memory, true);
+    Control__Operation operation = OPERATION(PAUSE, pause, &pause);
+
+    struct sandbox sandbox;
+    if (sandbox_find(call, args->sandbox_id, &sandbox, err) < 0)
+        return -1;
+    return operation_run(call, (struct intent){ sandbox.id, &operation }, err);
+}
+
+int sandbox_connect(struct call *call, const struct connect_args *args, struct sandbox *out,
+                    bool *resumed, struct error *err)
+{
+    Control__Resume resume = CONTROL__RESUME__INIT;
+    resume.timeout_s = VALUE_OR(args->timeout_s, DEFAULT_TIMEOUT_S);
+    resume.reboot = !VALUE_OR(args->memory, true);
+    Control__Operation operation = OPERATION(RESUME, resume, &resume);
+
+    if (sandbox_find(call, args->sandbox_id, out, err) < 0)
+        return -1;
+    *resumed = out->status->state == CONTROL__STATE__PAUSED;
+    if (operation_run(call, (struct intent){ out->id, &operation }, err) < 0)
+        return -1;
+    return sandbox_find(call, out->id, out, err);
+}
+
+static int submit_wake(struct call *call, const char *id, struct pending *out, struct error *err)
+{
+    Control__Resume resume = CONTROL__RESUME__INIT;
+    resume.timeout_s = WAKE_TIMEOUT_S;
+    Control__Operation operation = OPERATION(RESUME, resume, &resume);
+
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    return db ? operation_submit(call, db, (struct intent){ id, &operation }, out, err) : -1;
+}
+
+int sandbox_wake(struct call *call, struct sandbox *sandbox, struct error *err)
+{
+    if (!sandbox->status->policy->auto_resume)
+        return error_set(err, ERR_PAUSED, "sandbox '%s' is paused: resume it first", sandbox->id);
+
+    struct pending pending;
+    if (submit_wake(call, sandbox->id, &pending, err) < 0 ||
+        operation_await(call, pending, err) < 0)
+        return -1;
+    return sandbox_find_unowned(call, sandbox->id, sandbox, err);
+}
+
+static int submit_kill(struct call *call, const char *id, struct pending *out, struct error *err)
+{
+    Control__Kill kill = CONTROL__KILL__INIT;
+    kill.reason = "killed";
+    Control__Operation operation = OPERATION(KILL, kill, &kill);
+
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db || store_begin(db, err) < 0 ||
+        store_sandbox_condemn(db, id, call->caller.key_id, err) < 0 ||
+        call_audit(call, db, id, NULL, err) < 0 ||
+        operation_submit(call, db, (struct intent){ id, &operation }, out, err) < 0)
+        return -1;
+    return store_commit(db, err);
+}
+
+int sandbox_kill(struct call *call, const struct sandbox_args *args, struct error *err)
+{
+    struct sandbox sandbox;
+    struct pending pending;
+    if (sandbox_find(call, args->sandbox_id, &sandbox, err) < 0 ||
+        submit_kill(call, sandbox.id, &pending, err) < 0)
+        return -1;
+    /* Once committed it is certain, so a slow or absent node is no failure. */
+    return operation_await(call, pending, err) < 0 && err->code != ERR_TIMEOUT ? -1 : 0;
+}

@@ -1,0 +1,135 @@
+#include "service/sandbox.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+const struct field sandbox_fields[] = { SANDBOX_FIELD(struct sandbox_args), { 0 } };
+
+const struct action sandbox_get_action = {
+    "sandbox.get",
+    "Describe a running or paused sandbox.",
+    SCOPE_SANDBOX_READ,
+    sandbox_fields,
+    sizeof(struct sandbox_args),
+};
+
+static int load(struct call *call, const char *tenant_id, const char *id_or_name,
+                struct sandbox *out, struct error *err)
+{
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db)
+        return -1;
+    return store_sandbox_find(db, tenant_id, call->app->settings.region, id_or_name, call->arena,
+                              out, err);
+}
+
+static bool is_over(const struct sandbox *sandbox)
+{
+    return sandbox->killed_by || sandbox->status->state == CONTROL__STATE__ENDED;
+}
+
+int sandbox_recall(struct call *call, const char *id_or_name, struct sandbox *out,
+                   struct error *err)
+{
+    if (!call->caller.tenant_id)
+        return error_set(err, ERR_UNAUTHENTICATED, "an API key is required");
+    return load(call, call->caller.tenant_id, id_or_name, out, err);
+}
+
+int sandbox_find(struct call *call, const char *id_or_name, struct sandbox *out, struct error *err)
+{
+    if (sandbox_recall(call, id_or_name, out, err) < 0)
+        return -1;
+    if (!is_over(out))
+        return 0;
+
+    const Control__Status *status = out->status;
+    if (status->state != CONTROL__STATE__ENDED)
+        return error_set(err, ERR_NOT_FOUND, "sandbox '%s' was not found: it was killed", out->id);
+    return error_set(err, ERR_NOT_FOUND, "sandbox '%s' was not found: it ended at %s (%s%s%s)",
+                     out->id, time_format(status->changed_ms).text, status->end_reason,
+                     *status->detail ? ": " : "", status->detail);
+}
+
+int sandbox_find_unowned(struct call *call, const char *id, struct sandbox *out, struct error *err)
+{
+    if (load(call, NULL, id, out, err) < 0)
+        return -1;
+    return is_over(out) ? error_set(err, ERR_NOT_FOUND, "sandbox '%s' was not found", id) : 0;
+}
+
+Stored__Config *sandbox_config(struct call *call, const struct sandbox *sandbox, struct error *err)
+{
+    if (sandbox->status->state == CONTROL__STATE__ENDED)
+        return MESSAGE_NEW(call->arena, stored__config);
+    return keyring_open(&call->app->keyring, sandbox->id, sandbox->sealed_config,
+                        &stored__config__descriptor, call->arena, err);
+}
+
+enum {
+    NEWEST_FIRST,
+    OLDEST_FIRST
+};
+
+#define AT(member) offsetof(struct list_args, member)
+
+static const struct field list_fields[] = {
+    { "metadata", FIELD_MAP, AT(metadata), "Only sandboxes that have all of these metadata.",
+      .max = 16 * KIB },
+    { "state", FIELD_LIST, AT(states),
+      "Only those in these states: running, paused, ended. By default the first two.", .max = 8 },
+    { "template", FIELD_TEXT, AT(template_ref), "Only those made from this template." },
+    { "region", FIELD_TEXT, AT(region), "Only those in this region.", .audience = FOR_REST },
+    { "started_after", FIELD_TIME, AT(started_after_ms), "Only those made at or after this time.",
+      .rest_name = "startedAfter", .audience = FOR_REST },
+    { "order", FIELD_CHOICE, AT(order), "By time of creation; desc by default.",
+      .choices = (const char *const[]){ [NEWEST_FIRST] = "desc", [OLDEST_FIRST] = "asc", NULL },
+      .audience = FOR_REST },
+    PAGE_FIELDS(AT(page)),
+    { 0 },
+};
+
+const struct action sandbox_list_action = {
+    "sandbox.list",           "List your sandboxes, newest first.", SCOPE_SANDBOX_READ, list_fields,
+    sizeof(struct list_args),
+};
+
+static int check_states(const struct texts *states, struct error *err)
+{
+    for (size_t i = 0; i < states->count; i++) {
+        const char *state = states->items[i];
+        if (!text_equal(state, "running") && !text_equal(state, "paused") &&
+            !text_equal(state, "ended"))
+            return error_set(err, ERR_INVALID, "state must be running, paused or ended, not '%s'",
+                             state);
+    }
+    return 0;
+}
+
+int sandbox_list(struct call *call, const struct list_args *args, struct sandbox_list *out,
+                 struct error *err)
+{
+    static const char *const live[] = { "running", "paused" };
+    struct sandbox_filter filter = {
+        .tenant_id = call->caller.tenant_id,
+        .states = args->states.count ? args->states.items : live,
+        .state_count = args->states.count ? args->states.count : ARRAY_LEN(live),
+        .metadata = args->metadata.count ? &args->metadata : NULL,
+        .template_ref = args->template_ref,
+        .region = args->region,
+        .started_after_ms = args->started_after_ms.value,
+    };
+    struct page page = { .oldest_first = args->order.value == OLDEST_FIRST };
+    if (check_states(&args->states, err) < 0 || page_begin(&args->page, &page, err) < 0)
+        return -1;
+
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db || store_sandboxes_list(db, &filter, &page, call->arena, &out->items, &out->count, err))
+        return -1;
+    out->next_token = NULL;
+    if (page_trim(&page, &out->count)) {
+        const struct sandbox *last = &out->items[out->count - 1];
+        out->next_token = page_token(call->arena, (struct position){ last->created_us, last->id });
+    }
+    return 0;
+}

@@ -1,0 +1,1 @@
+paddock_library(store ROOT .. LINKS wire migrations PACKAGES libpq jansson)

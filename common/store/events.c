@@ -1,0 +1,49 @@
+#include "store/events.h"
+
+#include "store/query.h"
+
+int store_event_add(struct store *db, const char *sandbox_id, const char *node_id,
+                    const struct sandbox_event *event, struct error *err)
+{
+    static const char sql[] =
+        "INSERT INTO sandbox_events (tenant_id, region, sandbox_id, at, level, kind, message)"
+        " SELECT tenant_id, region, id, from_unix_ms($3), $4, $5, $6"
+        " FROM (SELECT id, tenant_id, region, node_id FROM sandboxes"
+        "       UNION ALL SELECT id, tenant_id, region, node_id FROM ended_sandboxes) s"
+        " WHERE id = $1 AND ($2::text IS NULL OR node_id = $2)";
+
+    return store_change(db, sql,
+                        PARAMS(P_TEXT(sandbox_id), P_TEXT(node_id), P_INT(event->time_ms),
+                               P_TEXT(event->level), P_TEXT(event->kind), P_TEXT(event->message)),
+                        err);
+}
+
+int store_events_list(struct store *db, const char *sandbox_id, int64_t from_ms, size_t limit,
+                      struct arena *arena, struct sandbox_event **out, size_t *count,
+                      struct error *err)
+{
+    static const char sql[] =
+        "SELECT unix_ms(at), level, kind, message FROM ("
+        "  SELECT id, sandbox_id, at, level, kind, message FROM sandbox_events"
+        "  UNION ALL SELECT id, sandbox_id, at,"
+        "   CASE WHEN outcome <> 'ok' THEN 'warn' ELSE 'info' END, action,"
+        "   concat_ws(' ', action, nullif(subject, ''), '(' || nullif(outcome, 'ok') || ')')"
+        "  FROM audit) line"
+        " WHERE sandbox_id = $1 AND at >= from_unix_ms($2) ORDER BY at, id LIMIT $3";
+
+    auto_result PGresult *rows =
+        store_query(db, sql, PARAMS(P_TEXT(sandbox_id), P_INT(from_ms), P_INT(limit)), err);
+    if (!rows)
+        return -1;
+    *count = PQntuples(rows);
+    *out = ARENA_NEW(arena, struct sandbox_event, *count);
+    for (size_t i = 0; i < *count; i++) {
+        struct row row = { rows, i, arena };
+        struct sandbox_event *event = &(*out)[i];
+        event->time_ms = row_int(&row);
+        event->level = row_text(&row);
+        event->kind = row_text(&row);
+        event->message = row_text(&row);
+    }
+    return 0;
+}

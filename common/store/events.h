@@ -1,0 +1,19 @@
+/* A sandbox's log: its changes of state, what its node noticed, and what was done in it. */
+#pragma once
+
+#include "store/store.h"
+
+struct sandbox_event {
+    int64_t time_ms;
+    const char *level;
+    const char *kind;
+    const char *message;
+};
+
+/* Dropped if there is no such sandbox, or if `node_id` is given and the sandbox is not on it. */
+int store_event_add(struct store *db, const char *sandbox_id, const char *node_id,
+                    const struct sandbox_event *event, struct error *err);
+/* Oldest first, with the sandbox's audit rows among them. */
+int store_events_list(struct store *db, const char *sandbox_id, int64_t from_ms, size_t limit,
+                      struct arena *arena, struct sandbox_event **out, size_t *count,
+                      struct error *err);

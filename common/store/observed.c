@@ -1,0 +1,102 @@
+#include "store/observed.h"
+
+#include "base/text.h"
+#include "store/events.h"
+#include "store/query.h"
+#include "store/sandboxes.h"
+
+int store_sandbox_place(struct store *db, const char *id, const char *node_id, uint64_t *generation,
+                        struct error *err)
+{
+    static const char sql[] =
+        "UPDATE sandboxes SET node_id = $2, generation = generation + 1, revision = -1"
+        " WHERE id = $1 RETURNING generation";
+
+    auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(id), P_TEXT(node_id)), err);
+    if (!rows)
+        return -1;
+    *generation = PQntuples(rows) ? row_int(&(struct row){ rows }) : 0;
+    return 0;
+}
+
+static int move_to_history(struct store *db, const Control__Status *status, struct error *err)
+{
+    static const char move[] =
+        "WITH gone AS (DELETE FROM sandboxes WHERE id = $1 RETURNING *)"
+        " INSERT INTO ended_sandboxes SELECT ended.* FROM gone,"
+        "  jsonb_populate_record(NULL::ended_sandboxes, to_jsonb(gone) - 'sealed_config' ||"
+        "   jsonb_build_object('ended_at', from_unix_ms($2), 'end_reason', $3::text)) ended";
+    /* A statement of its own, so that it sees an operation whose commit the first waited for. */
+    static const char close[] =
+        "UPDATE operations SET state = 'done', done_at = now(), idempotency_key = NULL,"
+        "  error_code = CASE WHEN kind <> 'kill' THEN $2::integer END,"
+        "  error_message = format('sandbox ''%s'' was not found: it has ended (%s)', $1, $3::text)"
+        " WHERE sandbox_id = $1 AND state <> 'done'";
+
+    const char *id = status->sandbox_id, *reason = status->end_reason;
+    if (store_change(db, move, PARAMS(P_TEXT(id), P_INT(status->changed_ms), P_TEXT(reason)), err))
+        return -1;
+    return store_change(db, close, PARAMS(P_TEXT(id), P_INT(ERR_NOT_FOUND), P_TEXT(reason)), err);
+}
+
+static int log_new_state(struct store *db, const Control__Status *status, struct error *err)
+{
+    const char *state = sandbox_state_name(status->state);
+    auto_free char *message =
+        xasprintf("sandbox %s%s%s%s%s", state, *status->end_reason ? ": " : "", status->end_reason,
+                  *status->detail ? ": " : "", status->detail);
+    struct sandbox_event event = { status->changed_ms, "info", state, message };
+    return store_event_add(db, status->sandbox_id, NULL, &event, err);
+}
+
+int store_sandbox_observe(struct store *db, const char *node_id, const Control__Status *status,
+                          struct error *err)
+{
+    static const char sql[] =
+        "UPDATE sandboxes s SET revision = $4, state = $5, holds_memory = $6, status = $7,"
+        "  observed_at = clock_timestamp()"
+        " FROM sandboxes before WHERE s.id = $1 AND before.id = $1"
+        "  AND ($2::text IS NULL OR (s.node_id = $2 AND s.generation = $3 AND s.revision < $4))"
+        " RETURNING before.state <> s.state";
+
+    bool holds_memory = status->state != CONTROL__STATE__PAUSED || status->frozen;
+    auto_result PGresult *rows =
+        store_query(db, sql,
+                    PARAMS(P_TEXT(status->sandbox_id), P_TEXT(node_id), P_INT(status->generation),
+                           P_INT(status->revision), P_TEXT(sandbox_state_name(status->state)),
+                           P_BOOL(holds_memory), P_MESSAGE(status)),
+                    err);
+    if (!rows)
+        return -1;
+    if (PQntuples(rows) == 0 || !row_bool(&(struct row){ rows }))
+        return 0;
+    if (log_new_state(db, status, err) < 0)
+        return -1;
+    return status->state == CONTROL__STATE__ENDED ? move_to_history(db, status, err) : 0;
+}
+
+int store_sandbox_rebase(struct store *db, const char *id, const char *artifact_id,
+                         struct error *err)
+{
+    static const char sql[] = "UPDATE sandboxes SET artifact_id = $2 WHERE id = $1";
+    return store_change(db, sql, PARAMS(P_TEXT(id), P_TEXT(artifact_id)), err);
+}
+
+int store_sandboxes_missing(struct store *db, const char *node_id, const char *const *present,
+                            size_t present_count, int64_t quiet_ms, struct arena *arena,
+                            const char ***out, size_t *count, struct error *err)
+{
+    static const char sql[] =
+        "SELECT id FROM sandboxes WHERE node_id = $1 AND state <> 'starting'"
+        " AND observed_at < clock_timestamp() - millis($3) EXCEPT SELECT unnest($2::text[])";
+
+    auto_result PGresult *rows = store_query(
+        db, sql, PARAMS(P_TEXT(node_id), P_TEXTS(present, present_count), P_INT(quiet_ms)), err);
+    if (!rows)
+        return -1;
+    *count = PQntuples(rows);
+    *out = ARENA_NEW(arena, const char *, *count);
+    for (size_t i = 0; i < *count; i++)
+        (*out)[i] = row_text(&(struct row){ rows, i, arena });
+    return 0;
+}

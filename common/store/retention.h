@@ -1,0 +1,10 @@
+/* Forgetting what is old. */
+#pragma once
+
+#include "store/store.h"
+
+/* How long a finished operation, and with it its idempotency key, is kept. */
+#define OPERATION_RETENTION_MS (24 * 3600 * 1000)
+
+/* Deletes a bounded batch of old operations, and of ended sandboxes with their events. */
+int store_forget_old(struct store *db, const char *region, int64_t history_ms, struct error *err);

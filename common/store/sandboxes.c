@@ -1,0 +1,140 @@
+#include "store/sandboxes.h"
+
+#include "store/query.h"
+
+#define COLUMNS                                                                                    \
+    "id, tenant_id, region, name, created_by, unix_us(created_at) AS created_us,"                  \
+    " template_id, template_name, artifact_id, type, resources, metadata, sealed_config,"          \
+    " killed_by, node_id, (SELECT stream_address FROM nodes WHERE nodes.id = node_id),"            \
+    " generation, status"
+
+const char *sandbox_state_name(Control__State state)
+{
+    static const char *const names[] = {
+        [CONTROL__STATE__STARTING] = "starting",
+        [CONTROL__STATE__RUNNING] = "running",
+        [CONTROL__STATE__PAUSED] = "paused",
+        [CONTROL__STATE__ENDED] = "ended",
+    };
+    return (size_t)state < ARRAY_LEN(names) ? names[state] : names[CONTROL__STATE__STARTING];
+}
+
+static void read_sandbox(struct row row, struct sandbox *out)
+{
+    out->id = row_text(&row);
+    out->tenant_id = row_text(&row);
+    out->region = row_text(&row);
+    out->name = row_text(&row);
+    out->created_by = row_text(&row);
+    out->created_us = row_int(&row);
+    out->template_id = row_text(&row);
+    out->template_name = row_text(&row);
+    out->artifact_id = row_text(&row);
+    out->type = row_text(&row);
+    out->resources = row_message(&row, &control__resources__descriptor);
+    out->metadata = row_pairs(&row);
+    out->sealed_config = row_bytes(&row);
+    out->killed_by = row_text(&row);
+    out->node_id = row_text(&row);
+    out->node_address = row_text(&row);
+    out->generation = row_int(&row);
+
+    Control__Status *status = row_message(&row, &control__status__descriptor);
+    if (!status->policy)
+        status->policy = MESSAGE_NEW(row.arena, control__policy);
+    out->status = status;
+}
+
+int store_sandbox_insert(struct store *db, const struct sandbox *sandbox, struct error *err)
+{
+    static const char sql[] =
+        "INSERT INTO sandboxes (id, tenant_id, region, name, created_by, template_id,"
+        "  template_name, artifact_id, type, memory_mib, resources, metadata, sealed_config)"
+        " SELECT $1, $2, region, $4, $5, $6, $7, id, $9, $10, $11, $12, $13"
+        " FROM artifacts WHERE id = $8 AND region = $3 AND state = 'ready'";
+
+    int made = store_run(
+        db, sql,
+        PARAMS(P_TEXT(sandbox->id), P_TEXT(sandbox->tenant_id), P_TEXT(sandbox->region),
+               P_TEXT(sandbox->name), P_TEXT(sandbox->created_by), P_TEXT(sandbox->template_id),
+               P_TEXT(sandbox->template_name), P_TEXT(sandbox->artifact_id), P_TEXT(sandbox->type),
+               P_INT(sandbox->resources->memory_mib), P_MESSAGE(sandbox->resources),
+               P_PAIRS(&sandbox->metadata), P_BYTES(sandbox->sealed_config)),
+        err);
+    if (made < 0 && err->code == ERR_EXISTS)
+        return error_set(err, ERR_EXISTS, "a sandbox named '%s' exists already", sandbox->name);
+    if (made == 0)
+        return error_set(err, ERR_NOT_FOUND, "template '%s' was deleted", sandbox->template_id);
+    return made < 0 ? -1 : 0;
+}
+
+int store_sandbox_find(struct store *db, const char *tenant_id, const char *region,
+                       const char *id_or_name, struct arena *arena, struct sandbox *out,
+                       struct error *err)
+{
+    static const char sql[] =
+        "SELECT " COLUMNS
+        " FROM sandboxes WHERE id = $3 AND tenant_id = coalesce($1, tenant_id)"
+        " UNION ALL SELECT " COLUMNS
+        " FROM sandboxes"
+        "  WHERE tenant_id = $1 AND region = $2 AND name = $3 AND killed_by IS NULL"
+        " UNION ALL SELECT " COLUMNS
+        " FROM ended_sandboxes"
+        "  WHERE id = $3 AND tenant_id = coalesce($1, tenant_id)"
+        " LIMIT 1";
+
+    auto_result PGresult *rows =
+        store_query(db, sql, PARAMS(P_TEXT(tenant_id), P_TEXT(region), P_TEXT(id_or_name)), err);
+    if (!rows)
+        return -1;
+    if (PQntuples(rows) == 0)
+        return error_set(err, ERR_NOT_FOUND, "sandbox '%s' was not found", id_or_name);
+    read_sandbox((struct row){ rows, 0, arena }, out);
+    return 0;
+}
+
+int store_sandbox_condemn(struct store *db, const char *id, const char *killed_by,
+                          struct error *err)
+{
+    static const char sql[] =
+        "UPDATE sandboxes SET killed_by = $2 WHERE id = $1 AND killed_by IS NULL";
+
+    int changed = store_run(db, sql, PARAMS(P_TEXT(id), P_TEXT(killed_by)), err);
+    if (changed == 0)
+        return error_set(err, ERR_NOT_FOUND, "sandbox '%s' was not found: it has just ended", id);
+    return changed < 0 ? -1 : 0;
+}
+
+/* clang-format off */
+#define MATCHING(table, condition, beyond, order)                                                  \
+    "(SELECT " COLUMNS " FROM " table " WHERE " condition " AND tenant_id = $1"                    \
+    " AND state = ANY ($2) AND ($3::jsonb IS NULL OR metadata @> $3)"                              \
+    " AND ($4::text IS NULL OR $4 IN (template_id, template_name))"                                \
+    " AND ($5::text IS NULL OR region = $5) AND created_at >= from_unix_ms($6)"                     \
+    " AND ($8::text IS NULL OR (created_at, id) " beyond " (from_unix_us($7), $8))"           \
+    " ORDER BY created_at " order ", id " order " LIMIT $9)"
+#define LISTING(beyond, order)                                                                     \
+    MATCHING("sandboxes", "killed_by IS NULL", beyond, order) " UNION ALL "                        \
+    MATCHING("ended_sandboxes", "'ended' = ANY ($2::text[])", beyond, order)                       \
+    " ORDER BY created_us " order ", id " order " LIMIT $9"
+/* clang-format on */
+
+int store_sandboxes_list(struct store *db, const struct sandbox_filter *filter,
+                         const struct page *page, struct arena *arena, struct sandbox **out,
+                         size_t *count, struct error *err)
+{
+    auto_result PGresult *rows = store_query_planned(
+        db, page->oldest_first ? LISTING(">", "ASC") : LISTING("<", "DESC"),
+        PARAMS(P_TEXT(filter->tenant_id), P_TEXTS(filter->states, filter->state_count),
+               P_PAIRS(filter->metadata), P_TEXT(filter->template_ref), P_TEXT(filter->region),
+               P_INT(filter->started_after_ms), P_INT(page->after.created_us),
+               P_TEXT(page->after.id), P_INT(page->limit)),
+        err);
+    if (!rows)
+        return -1;
+    *count = PQntuples(rows);
+    *out = ARENA_NEW(arena, struct sandbox, *count);
+    for (size_t i = 0; i < *count; i++)
+        read_sandbox((struct row){ rows, i, arena }, &(*out)[i]);
+    return 0;
+}

@@ -1,0 +1,58 @@
+/* Sandboxes as the API reads and asks for them. The scheduler's side is in observed.h. */
+#pragma once
+
+#include "base/pairs.h"
+#include "control.pb-c.h"
+#include "store/page.h"
+#include "store/store.h"
+
+struct sandbox {
+    const char *id;
+    const char *tenant_id;
+    const char *region;
+    const char *name; /* or NULL */
+    const char *created_by;
+    int64_t created_us;
+    const char *template_id;
+    const char *template_name; /* or NULL */
+    const char *artifact_id;
+    const char *type;
+    const Control__Resources *resources;
+    struct pairs metadata;
+    struct bytes sealed_config; /* empty once ended */
+    const char *killed_by;      /* set from the moment that a kill is asked for */
+    const char *node_id;        /* NULL until placed */
+    const char *node_address;
+    uint64_t generation;
+    const Control__Status *status; /* never NULL, nor is its policy */
+};
+
+/* "starting", "running", "paused" or "ended". */
+const char *sandbox_state_name(Control__State state);
+
+/* ERR_EXISTS if the name is taken; ERR_NOT_FOUND if the artifact is no longer ready. */
+int store_sandbox_insert(struct store *db, const struct sandbox *sandbox, struct error *err);
+/*
+ * By id, ended or not; or by the name of a live one in `region`. A NULL tenant matches ids of any
+ * tenant, for callers that go on to check the sandbox's own token.
+ */
+int store_sandbox_find(struct store *db, const char *tenant_id, const char *region,
+                       const char *id_or_name, struct arena *arena, struct sandbox *out,
+                       struct error *err);
+/* Takes the sandbox out of reach. ERR_NOT_FOUND if it has ended or another kill came first. */
+int store_sandbox_condemn(struct store *db, const char *id, const char *killed_by,
+                          struct error *err);
+
+struct sandbox_filter {
+    const char *tenant_id;
+    const char *const *states;
+    size_t state_count;
+    const struct pairs *metadata; /* these three may be NULL */
+    const char *template_ref;     /* id or name */
+    const char *region;
+    int64_t started_after_ms;
+};
+
+int store_sandboxes_list(struct store *db, const struct sandbox_filter *filter,
+                         const struct page *page, struct arena *arena, struct sandbox **out,
+                         size_t *count, struct error *err);

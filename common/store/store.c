@@ -1,0 +1,83 @@
+#include "store/store.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "store/query.h"
+
+static void log_notice(UNUSED void *context, const char *message)
+{
+    log_debug("database: %s", message);
+}
+
+int store_connect(const char *url, struct store **out, struct error *err)
+{
+    /* The URL comes after the defaults, so that it may override them. */
+    const char *const keys[] = {
+        "connect_timeout",      "tcp_user_timeout", "keepalives_idle", "fallback_application_name",
+        "target_session_attrs", "dbname",           "client_encoding", NULL,
+    };
+    const char *const values[] = {
+        "3", "10000", "10", program_invocation_short_name, "read-write", url, "UTF8", NULL,
+    };
+
+    PGconn *connection = PQconnectdbParams(keys, values, true);
+    if (PQstatus(connection) != CONNECTION_OK) {
+        const char *why = PQerrorMessage(connection);
+        error_format(err, ERR_UNAVAILABLE, "database: %.*s", (int)strcspn(why, "\n"), why);
+        PQfinish(connection);
+        return -1;
+    }
+    PQsetNoticeProcessor(connection, log_notice, NULL);
+
+    *out = xcalloc(1, sizeof **out);
+    (*out)->connection = connection;
+    return 0;
+}
+
+void store_free(struct store *db)
+{
+    if (!db)
+        return;
+    PQfinish(db->connection);
+    free(db->statements);
+    free(db);
+}
+
+int store_begin(struct store *db, struct error *err)
+{
+    return store_script(db, "BEGIN", err);
+}
+
+int store_commit(struct store *db, struct error *err)
+{
+    return store_script(db, "COMMIT", err);
+}
+
+int store_limit_stalls(struct store *db, int64_t limit_ms, struct error *err)
+{
+    static const char sql[] = "SELECT set_config('idle_in_transaction_session_timeout', $1, false)";
+    return store_change(db, sql, PARAMS(P_INT(limit_ms)), err);
+}
+
+int store_listen(struct store *db, const char *channel, struct error *err)
+{
+    auto_free char *sql = xasprintf("LISTEN %s", channel);
+    return store_script(db, sql, err);
+}
+
+int store_fd(const struct store *db)
+{
+    return PQsocket(db->connection);
+}
+
+int store_drain(struct store *db, void (*woken)(void *context, const char *payload), void *context,
+                struct error *err)
+{
+    if (!PQconsumeInput(db->connection))
+        return error_set(err, ERR_UNAVAILABLE, "the connection to the database broke");
+    for (PGnotify *notice; (notice = PQnotifies(db->connection)); PQfreemem(notice))
+        woken(context, notice->extra);
+    return 0;
+}
