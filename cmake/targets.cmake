@@ -38,5 +38,8 @@ function(paddock_unit_tests name)
   target_compile_definitions(unit-${name} PRIVATE PADDOCK_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
   target_compile_options(unit-${name} PRIVATE -Wno-missing-prototypes -Wno-format-nonliteral)
   set_target_properties(unit-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+  # Criterion finds its tests in sections that nothing refers to.
+  target_link_options(unit-${name} PRIVATE LINKER:--no-gc-sections)
   add_test(NAME ${name} COMMAND unit-${name})
+  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "Tested: 0 ")
 endfunction()
