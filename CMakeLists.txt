@@ -14,7 +14,7 @@ if(PADDOCK_TESTS)
 endif()
 
 foreach(folder IN ITEMS proto common/base common/wire common/policy migrations common/store
-                        api scheduler node node/boot node/egress node/guest cli tests/sanitizer)
+                        api scheduler node/net node node/boot node/egress node/guest cli tests/sanitizer)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

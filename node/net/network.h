@@ -82,6 +82,7 @@ int network_open_tap(struct network *net, const char *id, int *out_fd, struct er
  * One attempt at a TCP connection to the guest, which sees it come from NETWORK_GATEWAY_ADDRESS.
  * The socket blocks and has TCP_NODELAY. A refusal or a timeout is ERR_UNAVAILABLE. While a guest
  * starts, its SYN may be lost: retry with a short timeout rather than wait with a long one.
+ * A timeout of 0 returns at once a non-blocking socket that may still be connecting.
  */
 int network_connect(struct network *net, const char *id, uint16_t port, int timeout_ms, int *out_fd,
                     struct error *err);

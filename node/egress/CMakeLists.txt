@@ -1,0 +1,2 @@
+paddock_library(egress ROOT .. LINKS base)
+paddock_program(paddock-egress egress)

@@ -1,0 +1,281 @@
+#include "net/network.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/socket.h>
+
+#include "base/arena.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "net/egress_process.h"
+#include "net/keeper.h"
+#include "net/netns.h"
+#include "net/plan.h"
+#include "net/router.h"
+#include "net/slot.h"
+#include "net/uplink.h"
+
+#define ROUTER_FILE "router"
+#define GUESTS_FOLDER "guests"
+#define ID_MAX 63
+#define NO_SLOT 0U
+
+struct network {
+    struct arena arena;
+    struct network_config config; /* its text is in the arena, and never NULL */
+    struct address_policy policy;
+    int router;
+    struct uplink *uplink;
+    struct keeper *keeper;
+
+    pthread_mutex_t lock;        /* for the rest; never held across a call to the kernel */
+    char *owners[SLOT_LAST + 1]; /* instance ids; NULL for a free slot */
+    unsigned last_taken;
+};
+
+static int check_id(const char *id, struct error *err)
+{
+    size_t len = strspn(id, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-");
+    if (len == 0 || len > ID_MAX || id[len] != '\0')
+        return error_set(err, ERR_INVALID, "an instance id is 1 to %d of A-Z a-z 0-9 _ -", ID_MAX);
+    return 0;
+}
+
+static unsigned find_slot(struct network *net, const char *id, struct error *err)
+{
+    pthread_mutex_lock(&net->lock);
+    unsigned slot = SLOT_LAST;
+    while (slot != NO_SLOT && !(net->owners[slot] && strcmp(net->owners[slot], id) == 0))
+        slot--;
+    pthread_mutex_unlock(&net->lock);
+
+    if (slot == NO_SLOT)
+        error_format(err, ERR_NOT_FOUND, "instance %s has no network", id);
+    return slot;
+}
+
+/* In rotation, so that a slot rests as long as possible between tenants. */
+static unsigned take_slot(struct network *net, const char *id, struct error *err)
+{
+    unsigned taken = NO_SLOT;
+    pthread_mutex_lock(&net->lock);
+    for (unsigned i = 0; i < SLOT_LAST && taken == NO_SLOT; i++) {
+        unsigned slot = (net->last_taken + i) % SLOT_LAST + SLOT_FIRST;
+        if (!net->owners[slot]) {
+            net->owners[slot] = xstrdup(id);
+            taken = net->last_taken = slot;
+        }
+    }
+    pthread_mutex_unlock(&net->lock);
+
+    if (taken == NO_SLOT)
+        error_format(err, ERR_UNAVAILABLE, "this node's %u network links are in use", SLOT_LAST);
+    return taken;
+}
+
+static int free_slot(struct network *net, unsigned slot, struct error *err)
+{
+    if (slot_detach(net->router, slot, err) < 0)
+        return -1;
+    pthread_mutex_lock(&net->lock);
+    free(TAKE(net->owners[slot]));
+    pthread_mutex_unlock(&net->lock);
+    return 0;
+}
+
+static void note_owner(unsigned slot, const char *id, void *context)
+{
+    struct network *net = context;
+    free(net->owners[slot]);
+    net->owners[slot] = xstrdup(id);
+    net->last_taken = MAX(net->last_taken, slot);
+}
+
+static int adopt_slots(struct network *net, struct error *err)
+{
+    if (slot_each(net->router, note_owner, net, err) < 0)
+        return -1;
+    for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++)
+        if (text_equal(net->owners[slot], "") && free_slot(net, slot, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int bring_up(struct network *net, struct error *err)
+{
+    const struct network_config *config = &net->config;
+    if (address_policy_init(&net->policy, config->allow, config->deny, err) < 0)
+        return error_wrap(err, "--egress-allow or --egress-deny");
+    if (folder_make(arena_printf(&net->arena, "%s/" GUESTS_FOLDER, config->dir), 0700, err) < 0)
+        return -1;
+
+    net->router = router_open(arena_printf(&net->arena, "%s/" ROUTER_FILE, config->dir), err);
+    if (net->router < 0)
+        return -1;
+    net->uplink = uplink_open(config->dir, net->router, &net->policy, err);
+    if (!net->uplink || adopt_slots(net, err) < 0)
+        return -1;
+    net->keeper = keeper_start(config, net->router, net->uplink, err);
+    return net->keeper ? 0 : -1;
+}
+
+static const char *keep_text(struct network *net, const char *text)
+{
+    return arena_strdup(&net->arena, text ? text : "");
+}
+
+int network_open(const struct network_config *config, struct network **out, struct error *err)
+{
+    struct network *net = xcalloc(1, sizeof *net);
+    net->router = -1;
+    pthread_mutex_init(&net->lock, NULL);
+    net->config = (struct network_config){
+        .dir = keep_text(net, config->dir),
+        .egress_program = keep_text(net, config->egress_program),
+        .allow = keep_text(net, config->allow),
+        .deny = keep_text(net, config->deny),
+        .resolvers = keep_text(net, config->resolvers),
+    };
+
+    if (bring_up(net, err) < 0) {
+        network_close(net);
+        return -1;
+    }
+    *out = net;
+    return 0;
+}
+
+void network_close(struct network *net)
+{
+    if (!net)
+        return;
+    keeper_stop(net->keeper);
+    uplink_close(net->uplink);
+    fd_release(&net->router);
+    for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++)
+        free(net->owners[slot]);
+    pthread_mutex_destroy(&net->lock);
+    arena_release(&net->arena);
+    free(net);
+}
+
+static int remove_guest_namespaces(const char *dir, struct error *err)
+{
+    auto_free char *path = xasprintf("%s/" GUESTS_FOLDER, dir);
+    DIR *guests = opendir(path);
+    if (!guests)
+        return errno == ENOENT ? 0 : error_system(err, "list %s", path);
+
+    int result = 0;
+    for (struct dirent *entry; result == 0 && (entry = readdir(guests));) {
+        auto_free char *file = xasprintf("%s/%s", path, entry->d_name);
+        if (entry->d_name[0] != '.')
+            result = netns_remove(file, err);
+    }
+    closedir(guests);
+    return result;
+}
+
+/* The instances' links and the router's tables end with the router's namespace. */
+int network_purge(const char *dir, struct error *err)
+{
+    auto_free char *router = xasprintf("%s/" ROUTER_FILE, dir);
+    if (uplink_purge(dir, err) < 0 || egress_process_stop(dir, err) < 0 ||
+        remove_guest_namespaces(dir, err) < 0 || netns_remove(router, err) < 0)
+        return -1;
+    return file_remove_tree(dir, err);
+}
+
+char *network_namespace_path(const struct network *net, const char *id)
+{
+    return xasprintf("%s/" GUESTS_FOLDER "/%s", net->config.dir, id);
+}
+
+static int make_instance(struct network *net, const char *id, enum network_device device,
+                         bool internet, struct error *err)
+{
+    unsigned slot = take_slot(net, id, err);
+    if (slot == NO_SLOT)
+        return -1;
+    auto_free char *path = network_namespace_path(net, id);
+    auto_fd int guest = netns_create(path, err);
+    if (guest < 0 || slot_attach(net->router, slot, guest, device, err) < 0)
+        return -1;
+    return slot_assign(net->router, slot, id, internet, err);
+}
+
+int network_create(struct network *net, const char *id, enum network_device device, bool internet,
+                   struct error *err)
+{
+    if (network_destroy(net, id, err) < 0)
+        return -1;
+    if (make_instance(net, id, device, internet, err) == 0)
+        return 0;
+
+    struct error undo_err = { 0 };
+    if (network_destroy(net, id, &undo_err) < 0)
+        log_error("remove the half-made network of instance %s: %s", id, undo_err.message);
+    return -1;
+}
+
+int network_adopt(struct network *net, const char *id, struct error *err)
+{
+    if (find_slot(net, id, err) == NO_SLOT)
+        return -1;
+    auto_free char *path = network_namespace_path(net, id);
+    auto_fd int guest = netns_open(path, err);
+    return guest < 0 ? -1 : 0;
+}
+
+int network_destroy(struct network *net, const char *id, struct error *err)
+{
+    if (check_id(id, err) < 0)
+        return -1;
+    unsigned slot = find_slot(net, id, err);
+    if (slot != NO_SLOT && free_slot(net, slot, err) < 0)
+        return -1;
+    auto_free char *path = network_namespace_path(net, id);
+    return netns_remove(path, err);
+}
+
+int network_set_internet(struct network *net, const char *id, bool internet, struct error *err)
+{
+    unsigned slot = find_slot(net, id, err);
+    return slot == NO_SLOT ? -1 : slot_assign(net->router, slot, id, internet, err);
+}
+
+int network_open_tap(struct network *net, const char *id, int *out_fd, struct error *err)
+{
+    unsigned slot = find_slot(net, id, err);
+    int tap = slot == NO_SLOT ? -1 : slot_open_tap(net->router, slot, err);
+    if (tap < 0)
+        return -1;
+    *out_fd = tap;
+    return 0;
+}
+
+static int finish_connecting(int fd, int timeout_ms, struct error *err)
+{
+    int failure = ETIMEDOUT;
+    socklen_t size = sizeof failure;
+    if (fd_wait(fd, POLLOUT, deadline_in(timeout_ms), err) == 0)
+        getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &size);
+    if (failure != 0)
+        return error_set(err, ERR_UNAVAILABLE, "connect to the guest: %s", strerror(failure));
+    return fd_set_nonblocking(fd, false, err);
+}
+
+int network_connect(struct network *net, const char *id, uint16_t port, int timeout_ms, int *out_fd,
+                    struct error *err)
+{
+    unsigned slot = find_slot(net, id, err);
+    auto_fd int fd = slot == NO_SLOT ? -1 : slot_dial(net->router, slot, port, err);
+    if (fd < 0 || (timeout_ms > 0 && finish_connecting(fd, timeout_ms, err) < 0))
+        return -1;
+    *out_fd = fd_take(&fd);
+    return 0;
+}

@@ -1,0 +1,237 @@
+#include "net/ruleset.h"
+
+#include <string.h>
+
+#include "net/network.h"
+#include "net/plan.h"
+
+#define LITERAL_TEXT(token) #token
+#define NUMBER_TEXT(macro) LITERAL_TEXT(macro)
+
+#define ANY_SLOT "\"" SLOT_LINK_PREFIX "*\""
+#define ANY_UPLINK "\"" UPLINK_HOST_PREFIX "*\""
+
+/* clang-format off */
+
+/*
+ * All guests have one address, so their links tell them apart. A packet is marked with its slot and
+ * tracked in that slot's zone; NAT then gives the flow a unique reply, which gets the mark back and
+ * is routed by it. The agent's own connections need none of this, being bound to the link.
+ */
+static const char router_chains[] =
+    "chain classify {\n"
+    "  type filter hook prerouting priority raw\n"
+    "  meta nfproto != ipv4 drop\n"
+    "  iifname != " ANY_SLOT " accept\n"
+    "  ip saddr != $guest drop\n"
+    "  meta mark set iifname map @slots\n"
+    "  ip daddr $gateway notrack accept\n"
+    "  ct original zone set meta mark map @zones\n"
+    "}\n"
+    "chain classify_own {\n"
+    "  type filter hook output priority raw\n"
+    "  ip saddr $gateway meta l4proto tcp notrack\n"
+    "}\n"
+    "chain remember_slot {\n"
+    "  type filter hook prerouting priority mangle\n"
+    "  iifname " ANY_SLOT " ct state new ct mark set meta mark\n"
+    "  iifname $uplink meta mark set ct mark\n"
+    "}\n"
+    "chain remember_slot_own {\n"
+    "  type route hook output priority mangle\n"
+    "  ct mark != 0 meta mark set ct mark\n"
+    "}\n"
+
+    "chain refuse {\n"
+    "  meta l4proto tcp reject with tcp reset\n"
+    "  reject\n"
+    "}\n"
+    "chain admit {\n"
+    "  ct state established,related accept\n"
+    "  ct state != new drop\n"
+    "  add @flows { meta mark ct count over " NUMBER_TEXT(FLOWS_PER_SANDBOX) " } goto refuse\n"
+    "  accept\n"
+    "}\n"
+    "chain outbound {\n"
+    "  iifgroup != $internet goto refuse\n"
+    "  ip daddr @host goto refuse\n"
+    "  ip daddr @denied goto refuse\n"
+    "  ip daddr @special ip daddr != @opened goto refuse\n"
+    "  oifname $uplink meta l4proto { tcp, udp, icmp } goto admit\n"
+    "}\n"
+    "chain forward {\n"
+    "  type filter hook forward priority filter; policy drop\n"
+    "  iifname " ANY_SLOT " goto outbound\n"
+    "  oifgroup $internet ct state established,related accept\n"
+    "}\n"
+    "chain input {\n"
+    "  type filter hook input priority filter; policy drop\n"
+    "  iifname != " ANY_SLOT " drop\n"
+    "  ip daddr $gateway tcp flags & (syn | ack) != syn accept\n"
+    "  iifgroup $internet ip daddr $resolver meta l4proto { tcp, udp } th dport 53 goto admit\n"
+    "  goto refuse\n"
+    "}\n"
+    "chain output {\n"
+    "  type filter hook output priority filter; policy drop\n"
+    "  ip daddr $guest accept\n"
+    "}\n"
+
+    "chain identify {\n"
+    "  type nat hook input priority 100\n"
+    "  snat ip to meta mark map @identities\n"
+    "}\n"
+    "chain translate {\n"
+    "  type nat hook postrouting priority srcnat\n"
+    "  oifname $uplink masquerade fully-random\n"
+    "}\n";
+
+/* Forged ARP senders would fill the neighbour table, whose limit is kernel-wide. */
+static const char router_arp_table[] =
+    "add table arp paddock; delete table arp paddock\n"
+    "table arp paddock {\n"
+    "  chain input {\n"
+    "    type filter hook input priority filter\n"
+    "    iifname " ANY_SLOT " arp saddr ip != $guest drop\n"
+    "  }\n"
+    "}\n";
+
+/*
+ * The router has checked all this, but only the host knows every address that it answers to, and
+ * where its own DNAT rules send a packet. Its links may also have a smaller MTU than a guest's.
+ */
+static const char uplink_chains[] =
+    "chain prerouting {\n"
+    "  type filter hook prerouting priority raw\n"
+    "  iifname != $link accept\n"
+    "  meta nfproto != ipv4 drop\n"
+    "  ip saddr != $router drop\n"
+    "  fib daddr type { local, broadcast, anycast, multicast } drop\n"
+    "}\n"
+    "chain input {\n"
+    "  type filter hook input priority filter\n"
+    "  iifname $link drop\n"
+    "}\n"
+    "chain forward {\n"
+    "  type filter hook forward priority filter\n"
+    "  iifname $link ip daddr @denied drop\n"
+    "  iifname $link ip daddr @special ip daddr != @opened drop\n"
+    "  oifname $link ct state & (established | related) == 0 drop\n"
+    "  iifname $link tcp flags syn tcp option maxseg size set rt mtu\n"
+    "  oifname $link tcp flags syn tcp option maxseg size set rt mtu\n"
+    "}\n"
+    "chain translate {\n"
+    "  type nat hook postrouting priority srcnat\n"
+    "  iifname $link masquerade\n"
+    "}\n";
+
+/* A host that was no router must not become one for its neighbours. */
+static const char guard_chain[] =
+    "chain guard {\n"
+    "  type filter hook forward priority filter\n"
+    "  iifname " ANY_UPLINK " accept\n"
+    "  iif @forwarding accept\n"
+    "  ct state established,related accept\n"
+    "  meta nfproto ipv4 drop\n"
+    "}\n";
+
+/* clang-format on */
+
+static void write_range(struct buffer *out, uint32_t first, unsigned prefix)
+{
+    char text[ADDRESS_RANGE_TEXT_SIZE];
+    address_range_format((struct address_range){ first, prefix }, text);
+    if (prefix == 32)
+        *strchr(text, '/') = '\0';
+    buffer_printf(out, "%s, ", text);
+}
+
+static void write_range_set(struct buffer *out, const char *name, const struct address_list *list)
+{
+    buffer_printf(out, "set %s { type ipv4_addr; flags interval; auto-merge; ", name);
+    if (list->count > 0) {
+        buffer_puts(out, "elements = { ");
+        for (size_t i = 0; i < list->count; i++)
+            write_range(out, list->ranges[i].first, list->ranges[i].prefix);
+        buffer_puts(out, "}; ");
+    }
+    buffer_puts(out, "}\n");
+}
+
+void ruleset_delete(struct buffer *out, const char *table)
+{
+    buffer_printf(out, "add table inet %s; delete table inet %s\n", table, table);
+}
+
+static void write_table_start(struct buffer *out, const char *table,
+                              const struct address_policy *policy)
+{
+    ruleset_delete(out, table);
+    buffer_printf(out, "table inet %s {\n", table);
+    write_range_set(out, "denied", &policy->denied);
+    write_range_set(out, "opened", &policy->opened);
+    write_range_set(out, "special", &policy->special);
+}
+
+/* nftables converts between none of these types, so each step is a table of every slot. */
+static void write_slot_maps(struct buffer *out)
+{
+    buffer_puts(out, "map slots { type ifname : mark; elements = { ");
+    for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++)
+        buffer_printf(out, "\"" SLOT_LINK_PREFIX "%u\" : %u, ", slot, slot);
+
+    buffer_puts(out, "}; }\nmap zones { typeof meta mark : ct zone; elements = { ");
+    for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++)
+        buffer_printf(out, "%u : %u, ", slot, slot);
+
+    buffer_puts(out, "}; }\nmap identities { type mark : ipv4_addr; elements = { ");
+    for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++) {
+        buffer_printf(out, "%u : ", slot);
+        write_range(out, SLOT_ADDRESS_BASE + slot, 32);
+    }
+    buffer_puts(out, "}; }\n");
+}
+
+void ruleset_router(struct buffer *out, const struct address_policy *policy)
+{
+    buffer_printf(out, "define guest = %s; define gateway = %s; define resolver = %s\n",
+                  NETWORK_GUEST_ADDRESS, NETWORK_GATEWAY_ADDRESS, NETWORK_RESOLVER_ADDRESS);
+    buffer_printf(out, "define uplink = \"%s\"; define internet = %u\n", UPLINK_ROUTER_LINK,
+                  GROUP_INTERNET);
+
+    write_table_start(out, "paddock", policy);
+    buffer_puts(out, "set host { type ipv4_addr; }\n");
+    buffer_printf(out, "set flows { type mark; flags dynamic; size %u; }\n", SLOT_LAST);
+    write_slot_maps(out);
+    buffer_puts(out, router_chains);
+    buffer_puts(out, "}\n");
+    buffer_puts(out, router_arp_table);
+}
+
+void ruleset_host_addresses(struct buffer *out, const uint32_t *addresses, size_t count)
+{
+    buffer_puts(out, "flush set inet paddock host\n");
+    if (count > 0) {
+        buffer_puts(out, "add element inet paddock host { ");
+        for (size_t i = 0; i < count; i++)
+            write_range(out, addresses[i], 32);
+        buffer_puts(out, "}\n");
+    }
+}
+
+void ruleset_uplink(struct buffer *out, const struct address_policy *policy,
+                    const struct uplink_rules *uplink)
+{
+    buffer_printf(out, "define link = \"%s\"; define router = %s\n", uplink->link,
+                  uplink->router_address);
+
+    write_table_start(out, uplink->table, policy);
+    buffer_puts(out, uplink_chains);
+    if (uplink->forwarding_links) {
+        buffer_puts(out, "set forwarding { type iface_index; ");
+        if (*uplink->forwarding_links)
+            buffer_printf(out, "elements = { %s }; ", uplink->forwarding_links);
+        buffer_puts(out, "}\n");
+        buffer_puts(out, guard_chain);
+    }
+    buffer_puts(out, "}\n");
+}
