@@ -1,8 +1,11 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <err.h>
+#include <fcntl.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "boot.h"
 
@@ -15,6 +18,39 @@ static bool check(struct archive *archive, la_ssize_t result)
     if (result < ARCHIVE_OK)
         errx(1, "%s", archive_error_string(archive));
     return result != ARCHIVE_EOF;
+}
+
+static bool is_zeros(int fd, off_t offset)
+{
+    static const char zeros[BLOCK_SIZE];
+    static char block[BLOCK_SIZE];
+
+    /* Data mostly shows in its first bytes, and is then not read twice. */
+    if (pread(fd, block, 64, offset) != 64 || memcmp(block, zeros, 64) != 0)
+        return false;
+    return pread(fd, block, BLOCK_SIZE, offset) == BLOCK_SIZE && !memcmp(block, zeros, BLOCK_SIZE);
+}
+
+/* gVisor does not tell where a file's holes are, and one file may look larger than the disk. */
+static void find_holes(struct archive_entry *entry)
+{
+    off_t size = archive_entry_size(entry);
+    int fd = size < BLOCK_SIZE ? -1 : open(archive_entry_pathname(entry), O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+
+    off_t data_start = 0;
+    archive_entry_sparse_clear(entry);
+    for (off_t offset = 0; offset < size; offset += BLOCK_SIZE) {
+        if (!is_zeros(fd, offset))
+            continue;
+        if (offset > data_start)
+            archive_entry_sparse_add_entry(entry, data_start, offset - data_start);
+        data_start = offset + BLOCK_SIZE;
+    }
+    if (data_start > 0)
+        archive_entry_sparse_add_entry(entry, data_start, size - data_start);
+    close(fd);
 }
 
 static void pack_data(struct archive *disk, struct archive *tar)
@@ -38,8 +74,11 @@ static void pack_entry(struct archive *disk, struct archive *tar,
 
     struct archive_entry *unused = NULL;
     archive_entry_linkify(links, &entry, &unused);
+    bool has_data = archive_entry_filetype(entry) == AE_IFREG && archive_entry_size(entry) > 0;
+    if (has_data)
+        find_holes(entry);
     check(tar, archive_write_header(tar, entry));
-    if (archive_entry_filetype(entry) == AE_IFREG && archive_entry_size(entry) > 0)
+    if (has_data)
         pack_data(disk, tar);
 }
 
@@ -100,10 +139,9 @@ void layer_unpack(int fd)
 
     check(tar, archive_read_support_format_tar(tar));
     check(tar, archive_read_open_fd(tar, fd, BLOCK_SIZE));
-    /* Sparse, or a file that was mostly holes might no longer fit. */
-    check(disk, archive_write_disk_set_options(
-                    disk, ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME |
-                              ARCHIVE_EXTRACT_XATTR | ARCHIVE_EXTRACT_SPARSE));
+    check(disk,
+          archive_write_disk_set_options(disk, ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM |
+                                                   ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_XATTR));
 
     struct archive_entry *entry = NULL;
     while (check(tar, archive_read_next_header(tar, &entry))) {
