@@ -27,21 +27,19 @@ static bool same_text(const json_t *a, const char *a_key, const json_t *b, const
     return text_equal(text_at(a, a_key), text_at(b, b_key));
 }
 
-static bool has_statement(const json_t *rule, const char *kind)
-{
-    const json_t *statements = json_object_get(rule, "expr");
-    for (size_t i = 0; i < json_array_size(statements); i++)
-        if (json_object_get(json_array_get(statements, i), kind))
-            return true;
-    return false;
-}
-
-/* iptables-nft shows its matches and targets alike as "xt", which cannot be judged. */
+/* iptables-nft shows its own matches and targets as "xt". */
 static bool drops_everything(const json_t *rule)
 {
-    return (has_statement(rule, "drop") || has_statement(rule, "reject")) &&
-           !has_statement(rule, "match") && !has_statement(rule, "xt") &&
-           !has_statement(rule, "limit");
+    const json_t *statements = json_object_get(rule, "expr");
+    for (size_t i = 0; i < json_array_size(statements); i++) {
+        const json_t *statement = json_array_get(statements, i);
+        if (json_object_get(statement, "drop") || json_object_get(statement, "reject") ||
+            text_equal(text_at(json_object_get(statement, "xt"), "name"), "REJECT"))
+            return true;
+        if (!json_object_get(statement, "counter") && !json_object_get(statement, "log"))
+            return false;
+    }
+    return false;
 }
 
 static bool names_uplinks(const json_t *rule)
@@ -127,19 +125,33 @@ static bool legacy_filter_is_in_use(void)
            strstr(buffer_text(&names), "filter");
 }
 
+static bool legacy_drops_everything(const struct ipt_entry *entry)
+{
+    const struct ipt_ip *ip = &entry->ip;
+    if (entry->target_offset != sizeof *entry || ip->smsk.s_addr || ip->dmsk.s_addr || ip->proto ||
+        *ip->iniface || *ip->outiface)
+        return false;
+
+    /* The standard target has no name, and stores a verdict V as -V - 1. */
+    const struct xt_standard_target *target = (const void *)entry->elems;
+    const char *name = target->target.u.user.name;
+    return *name ? text_equal(name, "REJECT") : target->verdict == -NF_DROP - 1;
+}
+
+/* A built-in chain's last entry, at `underflow`, is its policy. */
 static bool legacy_blocks_sandboxes(const struct ipt_getinfo *info, const char *entries)
 {
+    bool drops = false;
     for (size_t offset = 0; offset < info->size;) {
         const struct ipt_entry *entry = (const void *)(entries + offset);
         if (text_after(entry->ip.iniface, UPLINK_HOST_PREFIX))
             return false;
+        if (offset >= info->hook_entry[NF_INET_FORWARD] &&
+            offset <= info->underflow[NF_INET_FORWARD])
+            drops |= legacy_drops_everything(entry);
         offset += entry->next_offset;
     }
-    /* A built-in chain's policy is its last entry, and a verdict V is stored as -V - 1. */
-    const struct ipt_entry *policy = (const void *)(entries + info->underflow[NF_INET_FORWARD]);
-    const struct xt_standard_target *target =
-        (const void *)((const char *)policy + policy->target_offset);
-    return target->verdict == -NF_DROP - 1;
+    return drops;
 }
 
 static int check_legacy_iptables(struct network_firewall_report *out, struct error *err)
@@ -159,7 +171,7 @@ static int check_legacy_iptables(struct network_firewall_report *out, struct err
 
     if (legacy_blocks_sandboxes(&info, (const char *)table->entrytable)) {
         snprintf(out->problem, sizeof out->problem,
-                 "legacy iptables has the FORWARD policy DROP, so sandboxes have no internet");
+                 "legacy iptables drops forwarded traffic, so sandboxes have no internet");
         advise_iptables(out, "iptables-legacy");
     }
     return 0;

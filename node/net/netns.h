@@ -17,7 +17,7 @@ int netns_remove(const char *path, struct error *err);
 /* Moves the thread into `ns` and returns the way back, or -1. Keep that in an `auto_netns int`. */
 int netns_enter(int ns, struct error *err);
 void netns_leave(const int *way_back);
-#define auto_netns __attribute__((cleanup(netns_leave)))
+#define auto_netns __attribute__((cleanup(netns_leave), unused))
 
 /* Writes /proc/sys/net/`key` of the thread's namespace. ERR_NOT_FOUND if there is no such key. */
 int netns_sysctl_set(const char *key, const char *value, struct error *err);

@@ -221,6 +221,35 @@ Test(host, bad_settings_and_ids_are_refused_by_name)
     cr_expect_eq(err.code, ERR_INVALID);
 }
 
+static bool doctor_objects(void)
+{
+    struct network_firewall_report report;
+    MUST(network_check_firewall(&report, &err));
+    return *report.problem;
+}
+
+Test(host, doctor_reads_both_kinds_of_iptables)
+{
+    static const struct {
+        const char *change;
+        bool blocks;
+    } steps[] = {
+        { "-A FORWARD -m conntrack --ctstate INVALID -j DROP", false },
+        { "-P FORWARD DROP", true },
+        { "-P FORWARD ACCEPT", false },
+        { "-A FORWARD -j REJECT", true },
+        { "-I FORWARD -i pdk+ -j ACCEPT", false },
+    };
+    const char *const programs[] = { "iptables-nft", "iptables-legacy" };
+    for (size_t p = 0; p < ARRAY_LEN(programs); p++) {
+        for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+            auto_free char *command = xasprintf("/usr/sbin/%s %s", programs[p], steps[i].change);
+            cr_assert_eq(system(command), 0, "%s", command);
+            cr_expect_eq(doctor_objects(), steps[i].blocks, "%s", command);
+        }
+    }
+}
+
 Test(host, doctor_spots_a_dropping_firewall_and_its_remedy_works)
 {
     world_start((struct network_config){ 0 });
