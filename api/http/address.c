@@ -1,0 +1,57 @@
+#include "http/address.h"
+
+#include <ctype.h>
+
+#include "base/id.h"
+#include "base/text.h"
+#include "wire/guest.h"
+
+static bool parse_port(const char *text, uint16_t *out)
+{
+    int64_t number;
+    if (!text_to_int(text, &number) || number < 1 || number > UINT16_MAX)
+        return false;
+    *out = number;
+    return true;
+}
+
+static char *bare_name(struct arena *arena, const char *host)
+{
+    char *name = arena_memdup(arena, host, strcspn(host, ":"));
+    for (char *at = name; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return name;
+}
+
+struct port_address address_of_host(struct arena *arena, const char *host, const char *domain)
+{
+    struct port_address address = { 0 };
+    if (!host || !isdigit((unsigned char)*host))
+        return address;
+
+    char *name = bare_name(arena, host);
+    if (!text_ends_with(name, arena_printf(arena, ".%s", bare_name(arena, domain))))
+        return address;
+    char *id = strsep(&name, ".");
+    const char *port = strsep(&id, "-");
+    if (id && id_is_valid(id) && parse_port(port, &address.port))
+        address.sandbox_id = id;
+    return address;
+}
+
+struct port_address address_of_request(struct request *req)
+{
+    struct port_address address =
+        address_of_host(&req->arena, request_header(req, "Host"), req->call.app->settings.domain);
+    if (address.sandbox_id)
+        return address;
+
+    const char *id = request_header(req, "E2b-Sandbox-Id");
+    const char *port = request_header(req, "E2b-Sandbox-Port");
+    address.port = GUEST_PORT;
+    if (text_is_empty(id) || !utf8_is_valid(id, strlen(id)) ||
+        (port && !parse_port(port, &address.port)))
+        return (struct port_address){ 0 };
+    address.sandbox_id = id;
+    return address;
+}
