@@ -1,0 +1,9 @@
+find_package(nng CONFIG REQUIRED)
+
+paddock_library(node
+  FOLDERS agent artifact disk instance process relay runtime
+  LINKS net wire nng::nng
+  PACKAGES jansson libsodium)
+paddock_program(paddock-node node)
+# It starts these from its own folder.
+add_dependencies(paddock-node paddock-boot paddock-egress)

@@ -1,0 +1,156 @@
+/* Puts the agent's parts together, and takes them apart. */
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "agent/adoption.h"
+#include "agent/calls.h"
+#include "agent/reaper.h"
+#include "base/log.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "net/network.h"
+
+#define PROMPT_WORKERS 4
+
+static void report_limit(void *context, const char *sandbox_id, const char *kind,
+                         const char *message)
+{
+    struct agent *agent = context;
+    journal_add_notice(agent->folder->journal, sandbox_id, "warn", kind, message);
+}
+
+/* `path` is NULL for a socket that has no file. */
+static int share_socket(const char *path, gid_t group, struct error *err)
+{
+    if (path && (chown(path, 0, group) < 0 || chmod(path, 0660) < 0))
+        return error_system(err, "give %s to group %u", path, group);
+    return 0;
+}
+
+static int open_host(struct agent *agent, struct error *err)
+{
+    const struct agent_config *config = agent->config;
+    auto_free char *egress_program = xasprintf("%s/paddock-egress", config->bin_dir);
+    const struct network_config network = {
+        .dir = agent->folder->network_path,
+        .egress_program = egress_program,
+        .allow = config->egress_allow,
+        .deny = config->egress_deny,
+        .resolvers = config->dns,
+    };
+    if (network_open(&network, &agent->network, err) < 0)
+        return -1;
+
+    const struct instance_host_config host = {
+        .dir = agent->folder->path,
+        .cache_dir = config->cache_dir,
+        .bin_dir = config->bin_dir,
+        .runtime = config->runtime,
+        .extra_runtimes = config->extra_runtimes,
+        .disk_overcommit = config->disk_overcommit,
+        .artifacts = agent->folder->artifacts,
+        .network = agent->network,
+    };
+    agent->host = instance_host_new(&host, err);
+    return agent->host ? 0 : -1;
+}
+
+static int open_relay(struct agent *agent, struct error *err)
+{
+    const struct agent_config *config = agent->config;
+    struct relay_config relay = { config->id, .on_limit = report_limit, .context = agent };
+    if (socket_listen(config->stream, &relay.listener, err) < 0)
+        return -1;
+    agent->relay = relay_new(&relay, err);
+    if (!agent->relay)
+        return -1;
+    if (*agent->identity.cluster_id)
+        relay_set_ticket_key(agent->relay, agent->identity.ticket_key);
+    return share_socket(text_after(config->stream, "unix:"), config->socket_group, err);
+}
+
+static int open_server(struct agent *agent, struct error *err)
+{
+    const struct agent_config *config = agent->config;
+    agent->server = server_new(config->control, config->credential, err);
+    if (!agent->server)
+        return -1;
+    return share_socket(text_after(config->control, "ipc://"), config->socket_group, err);
+}
+
+static void hire_workers(struct agent *agent)
+{
+    /* They mostly wait for children and for the disk. */
+    size_t count =
+        agent->config->workers ? (size_t)agent->config->workers : 2 * (size_t)get_nprocs();
+    agent->lanes[LANE_PROMPT] = workers_new("prompt", PROMPT_WORKERS);
+    agent->lanes[LANE_START] = workers_new("start", count);
+    agent->lanes[LANE_SAVE] = workers_new("save", count);
+    agent->lanes[LANE_RELEASE] = workers_new("release", count);
+    agent->lanes[LANE_POLL] = workers_new("poll", 1);
+}
+
+static int assemble(struct agent *agent, struct error *err)
+{
+    agent->folder = node_folder_open(agent->config->dir, agent->config->cache_dir, err);
+    if (!agent->folder)
+        return -1;
+    if (identity_load(agent->folder->dir, &agent->identity, err) < 0)
+        return error_wrap(err, "%s", agent->folder->path);
+    if (open_host(agent, err) < 0 || open_relay(agent, err) < 0)
+        return -1;
+    agent->reaper = reaper_new(agent, err);
+    if (!agent->reaper || adoption_run(agent, err) < 0)
+        return -1;
+    return open_server(agent, err);
+}
+
+struct agent *agent_start(const struct agent_config *config, struct error *err)
+{
+    struct agent *agent = xmalloc(sizeof *agent);
+    *agent = (struct agent){ .config = config, .lock = PTHREAD_MUTEX_INITIALIZER };
+    if (assemble(agent, err) < 0) {
+        agent_stop(agent);
+        return NULL;
+    }
+    log_info("node %s is ready, with %s as its default runtime", config->id,
+             instance_host_runtime(agent->host, 0)->name);
+    hire_workers(agent);
+    reaper_start(agent->reaper);
+    relay_start(agent->relay);
+    server_start(agent->server, calls_handle, agent);
+    return agent;
+}
+
+static void cancel_tasks(struct agent *agent)
+{
+    WITH_LOCK(&agent->lock);
+    agent->is_stopping = true;
+    for (struct sandbox *sandbox = agent->sandboxes; sandbox; sandbox = sandbox->hh.next)
+        sandbox_cancel(sandbox);
+}
+
+void agent_stop(struct agent *agent)
+{
+    server_stop(agent->server);
+    cancel_tasks(agent);
+    reaper_stop(agent->reaper);
+    if (agent->folder)
+        journal_take_turn(agent->folder->journal);
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        workers_stop(agent->lanes[i]);
+
+    while (agent->sandboxes)
+        sandbox_free(agent->sandboxes);
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        workers_free(agent->lanes[i]);
+    server_free(agent->server);
+    reaper_free(agent->reaper);
+    relay_free(agent->relay);
+    instance_host_free(agent->host);
+    network_close(agent->network);
+    node_folder_close(agent->folder);
+    free(agent);
+}

@@ -1,0 +1,28 @@
+/* The node agent: obeys the scheduler, keeps each sandbox's timers and lets streams through. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* The settings of paddock-node; main.c explains each. */
+struct agent_config {
+    const char *dir, *cache_dir, *bin_dir;
+    const char *id, *credential;
+    const char *control, *stream;
+    int64_t socket_group;
+    const char *runtime, *extra_runtimes;
+    int64_t disk_overcommit, workers;
+    const char *egress_allow, *egress_deny, *dns;
+};
+
+struct agent;
+
+/* Adopts what an earlier agent left, then serves on threads of its own. `config` must outlive it.
+ */
+struct agent *agent_start(const struct agent_config *config, struct error *err);
+/* Gives up the operations under way and frees the agent. Sandboxes go on running. */
+void agent_stop(struct agent *agent);
+
+/* With no agent running: ends every sandbox and removes every host resource. Snapshots stay. */
+int agent_purge(const struct agent_config *config, struct error *err);

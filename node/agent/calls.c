@@ -1,0 +1,178 @@
+#include "agent/calls.h"
+
+#include <inttypes.h>
+
+#include "agent/inventory.h"
+#include "agent/tasks.h"
+#include "base/clock.h"
+#include "base/id.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/thread.h"
+
+#define MAX_POLL_WAIT_MS 60000
+
+/* A call that is answered by a worker, and concerns no one sandbox. */
+struct errand {
+    struct job job;
+    struct agent *agent;
+    struct call *call;
+    uint64_t turn;
+};
+
+static void send_on_errand(struct agent *agent, struct call *call, enum lane lane,
+                           void (*run)(struct job *), uint64_t turn)
+{
+    struct errand *errand = ARENA_NEW(&call->arena, struct errand, 1);
+    *errand = (struct errand){ { run }, agent, call, turn };
+    workers_submit(agent->lanes[lane], &errand->job);
+}
+
+static int handle_hello(struct agent *agent, struct call *call, struct error *err)
+{
+    struct journal *journal = agent->folder->journal;
+    uint64_t cursor = call->request->hello->cursor;
+    if (cursor < journal_committed(journal))
+        log_warn("the database has lost journal entries after %" PRIu64
+                 ", as if restored from a backup; no sandbox is ended for that",
+                 cursor);
+    journal_catch_up(journal, cursor);
+    relay_set_ticket_key(agent->relay, agent->identity.ticket_key);
+
+    call->reply.inventory = inventory_take(agent, &call->arena, err);
+    if (!call->reply.inventory)
+        return -1;
+    call_answer(call, NULL);
+    return 0;
+}
+
+static void run_poll(struct job *job)
+{
+    struct errand *errand = CONTAINER_OF(job, struct errand, job);
+    struct call *call = errand->call;
+    const Control__Poll *poll = call->request->poll;
+    int64_t wait_ms =
+        inventory_has_changed(errand->agent) ? 0 : MIN(poll->wait_ms, MAX_POLL_WAIT_MS);
+    call->reply.journal = journal_poll(errand->agent->folder->journal, errand->turn, poll->cursor,
+                                       deadline_in(wait_ms), &call->arena);
+    call->reply.journal->inventory_changed = inventory_has_changed(errand->agent);
+    call_answer(call, NULL);
+}
+
+static int handle_poll(struct agent *agent, struct call *call, UNUSED struct error *err)
+{
+    send_on_errand(agent, call, LANE_POLL, run_poll, journal_take_turn(agent->folder->journal));
+    return 0;
+}
+
+static void run_discard(struct job *job)
+{
+    struct errand *errand = CONTAINER_OF(job, struct errand, job);
+    const char *id = errand->call->request->discard->artifact_id;
+    struct error err;
+    int result = artifact_discard(errand->agent->folder->artifacts, id, &err);
+    call_answer(errand->call, result < 0 ? &err : NULL);
+}
+
+static int handle_discard(struct agent *agent, struct call *call, struct error *err)
+{
+    const char *id = call->request->discard->artifact_id;
+    if (text_after(id, PAUSE_IMAGE_PREFIX))
+        return error_set(err, ERR_INVALID, "%s is a paused sandbox, not a snapshot", id);
+    send_on_errand(agent, call, LANE_RELEASE, run_discard, 0);
+    return 0;
+}
+
+/* ---- Orders ---- */
+
+static const struct task_kind *const order_kinds[] = {
+    [CONTROL__OPERATION__KIND_START] = &task_start,
+    [CONTROL__OPERATION__KIND_KILL] = &task_end,
+    [CONTROL__OPERATION__KIND_RETIME] = &task_retime,
+    [CONTROL__OPERATION__KIND_PAUSE] = &task_pause,
+    [CONTROL__OPERATION__KIND_RESUME] = &task_resume,
+    [CONTROL__OPERATION__KIND_SNAPSHOT] = &task_snapshot,
+    [CONTROL__OPERATION__KIND_ROLLBACK] = &task_rollback,
+};
+
+/* A Start or a Kill also applies to a sandbox that is new here, or back in a later generation. */
+static struct sandbox *find_or_add(struct agent *agent, const Control__Order *order)
+{
+    struct record record = { .generation = order->generation, .changed_ms = clock_unix_ms() };
+    text_copy(record.id, sizeof record.id, order->sandbox_id);
+    struct sandbox *sandbox = sandbox_find(agent, record.id);
+    if (!sandbox)
+        return sandbox_add(agent, &record);
+
+    if (sandbox->is_doomed && !sandbox->lane && sandbox->record.generation < order->generation) {
+        record.revision = sandbox->record.revision;
+        sandbox_revive(sandbox, &record);
+    }
+    return sandbox;
+}
+
+static int queue_order(struct agent *agent, struct call *call, const struct task_kind *kind,
+                       struct error *err)
+{
+    const Control__Order *order = call->request->order;
+    WITH_LOCK(&agent->lock);
+    if (kind == &task_end) {
+        const char *reason = order->operation->kill->reason;
+        sandbox_doom(find_or_add(agent, order), *reason ? reason : "killed", call);
+        return 0;
+    }
+
+    struct sandbox *sandbox =
+        kind == &task_start ? find_or_add(agent, order) : sandbox_find(agent, order->sandbox_id);
+    if (!sandbox)
+        return error_set(err, ERR_GONE, "sandbox %s was not found", order->sandbox_id);
+    if (kind == &task_resume && sandbox->record.state == CONTROL__STATE__RUNNING && !sandbox->lane)
+        kind = &task_extend;
+    sandbox_enqueue(sandbox, (struct task){ .kind = kind, .call = call, .order = order });
+    return 0;
+}
+
+static int handle_order(struct agent *agent, struct call *call, struct error *err)
+{
+    const Control__Order *order = call->request->order;
+    size_t index = order->operation ? order->operation->kind_case : 0;
+    const struct task_kind *kind = index < ARRAY_LEN(order_kinds) ? order_kinds[index] : NULL;
+    if (!kind)
+        return error_set(err, ERR_UNSUPPORTED, "the node does not know this operation");
+    if (!id_is_valid(order->sandbox_id))
+        return error_set(err, ERR_INVALID, "sandbox_id must be 1 to 63 of a-z and 0-9");
+    if (order->operation_id == 0 && kind != &task_end)
+        return error_set(err, ERR_INVALID, "operation_id must not be 0");
+    return queue_order(agent, call, kind, err);
+}
+
+/* ---- Dispatch ---- */
+
+/* One that returns 0 has seen to the answer. */
+static int (*const handlers[])(struct agent *, struct call *, struct error *) = {
+    [CONTROL__REQUEST__CALL_HELLO] = handle_hello,
+    [CONTROL__REQUEST__CALL_POLL] = handle_poll,
+    [CONTROL__REQUEST__CALL_ORDER] = handle_order,
+    [CONTROL__REQUEST__CALL_DISCARD] = handle_discard,
+};
+
+static int dispatch(struct agent *agent, struct call *call, struct error *err)
+{
+    size_t index = call->request->call_case;
+    if (index >= ARRAY_LEN(handlers) || !handlers[index])
+        return error_set(err, ERR_UNSUPPORTED, "the node does not know this call");
+    if (identity_admit(agent->folder->dir, &agent->identity, call->request, err) < 0)
+        return -1;
+    return handlers[index](agent, call, err);
+}
+
+void calls_handle(void *agent, struct call *call)
+{
+    struct error err;
+    log_set_request(call->request->request_id);
+    if (dispatch(agent, call, &err) < 0) {
+        log_warn("refused a request: %s", err.message);
+        call_answer(call, &err);
+    }
+    log_set_request(NULL);
+}

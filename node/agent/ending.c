@@ -1,0 +1,85 @@
+/* The tasks that end a sandbox. */
+#include "agent/tasks.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/thread.h"
+
+void discard_instance(struct instance *instance)
+{
+    struct error err;
+    if (instance && instance_destroy(instance, &err) < 0)
+        log_error("destroy an instance: %s", err.message);
+}
+
+void discard_image(struct agent *agent, const char *image_id)
+{
+    struct error err;
+    if (*image_id && artifact_discard(agent->folder->artifacts, image_id, &err) < 0)
+        log_error("discard %s: %s", image_id, err.message);
+}
+
+const char *death_reason(enum instance_death death)
+{
+    if (death == INSTANCE_OOM)
+        return "oom";
+    return death == INSTANCE_REBOOTED ? "lost" : "crashed";
+}
+
+void task_bury(struct task *task)
+{
+    struct sandbox *sandbox = task->sandbox;
+    log_info("sandbox %s has ended: %s", sandbox->record.id, sandbox->record.end_reason);
+    WITH_LOCK(&sandbox->agent->lock);
+    sandbox->is_doomed = true;
+    route_free(TAKE(sandbox->route));
+}
+
+static void end_with(struct task *task, const char *reason, const char *detail)
+{
+    struct sandbox *sandbox = task->sandbox;
+    text_copy(sandbox->spent_image, sizeof sandbox->spent_image, sandbox->record.image_id);
+    record_end(&task->draft, reason, detail);
+    task_commit_fact(task);
+    task_bury(task);
+}
+
+static int end(struct task *task, UNUSED struct error *err)
+{
+    end_with(task, task->reason, "");
+    return 0;
+}
+
+const struct task_kind task_end = { "end", LANE_PROMPT, .run = end };
+
+static int release(struct task *task, UNUSED struct error *err)
+{
+    struct sandbox *sandbox = task->sandbox;
+    discard_instance(sandbox_swap_instance(sandbox, NULL));
+    discard_image(sandbox->agent, sandbox->spent_image);
+    sandbox->spent_image[0] = '\0';
+    return 0;
+}
+
+const struct task_kind task_release = { "release", LANE_RELEASE, .runs_when_ended = true,
+                                        .run = release };
+
+static int examine(struct task *task, UNUSED struct error *err)
+{
+    struct sandbox *sandbox = task->sandbox;
+    char detail[sizeof task->draft.detail];
+    /* The machine that died may have been replaced or paused away since. */
+    enum instance_death death = sandbox->instance
+                                    ? instance_death(sandbox->instance, detail, sizeof detail)
+                                    : INSTANCE_ALIVE;
+    if (death == INSTANCE_ALIVE)
+        return 0;
+
+    route_close(sandbox->route, ERR_GONE);
+    end_with(task, death_reason(death), detail);
+    WITH_LOCK(&sandbox->agent->lock);
+    sandbox_enqueue(sandbox, (struct task){ .kind = &task_release });
+    return 0;
+}
+
+const struct task_kind task_examine = { "examine", LANE_PROMPT, .defers_timers = true,
+                                        .run = examine };

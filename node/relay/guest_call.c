@@ -1,0 +1,140 @@
+#include "relay/guest_call.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <time.h>
+
+#include "base/id.h"
+#include "net/network.h"
+#include "relay/dialogue.h"
+
+#define PREPARE_TIMEOUT_MS 30000
+#define CLOCK_TIMEOUT_MS 5000
+
+struct call {
+    int fd, cancel_fd;
+    int64_t deadline;
+};
+
+static int await(const struct call *call, short events, struct error *err)
+{
+    struct pollfd fds[] = { { call->fd, events }, { call->cancel_fd, POLLIN } };
+    int ready = poll(fds, ARRAY_LEN(fds), deadline_left_ms(call->deadline));
+    if (ready < 0 && errno != EINTR)
+        return error_system(err, "wait for the guest");
+    if (fds[1].revents)
+        return error_set(err, ERR_CANCELLED, "cancelled");
+    if (ready == 0 || deadline_left_ms(call->deadline) == 0)
+        return error_set(err, ERR_TIMEOUT, "the guest did not answer in time");
+    return 0;
+}
+
+static int send_all(const struct call *call, struct buffer *outbox, struct error *err)
+{
+    int sent;
+    while ((sent = dialogue_send(call->fd, outbox, err)) == 0)
+        if (await(call, POLLOUT, err) < 0)
+            return -1;
+    return sent < 0 ? -1 : 0;
+}
+
+static int expect_consent(const struct call *call, struct error *err)
+{
+    auto_buffer struct buffer inbox = { 0 };
+    auto_arena struct arena arena = { 0 };
+    Guest__Reply *reply;
+    int received;
+    while ((received = dialogue_receive_reply(call->fd, &inbox, &arena, &reply, err)) == 0)
+        if (await(call, POLLIN, err) < 0)
+            return -1;
+    if (received < 0)
+        return error_set(err, ERR_INTERNAL, "the guest did not answer: %s", err->message);
+    if (reply->fault)
+        return error_set(err, ERR_INTERNAL, "the guest refused: %s",
+                         guest_words(reply->fault->message).text);
+    return 0;
+}
+
+static int call_guest(struct instance *instance, const Guest__Request *request, int timeout_ms,
+                      int cancel_fd, struct error *err)
+{
+    auto_fd int fd = instance_connect(instance, 0, err);
+    if (fd < 0)
+        return -1;
+    const struct call call = { fd, cancel_fd, deadline_in(timeout_ms) };
+
+    char secret[INSTANCE_SECRET_SIZE];
+    instance_secret(instance, secret);
+    auto_buffer struct buffer outbox = { 0 };
+    dialogue_queue_greeting(&outbox, secret, true);
+    dialogue_queue(&outbox, request);
+    if (send_all(&call, &outbox, err) < 0 || expect_consent(&call, err) < 0)
+        return -1;
+    return expect_consent(&call, err);
+}
+
+static int configure(struct instance *instance, Guest__Configure *settings, int timeout_ms,
+                     int cancel_fd, struct error *err)
+{
+    uint8_t entropy[64];
+    if (instance_runtime(instance)->virtual_machine) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        settings->time_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+        random_fill(entropy, sizeof entropy);
+        settings->entropy = (ProtobufCBinaryData){ sizeof entropy, entropy };
+    }
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_CONFIGURE;
+    request.configure = settings;
+    int result = call_guest(instance, &request, timeout_ms, cancel_fd, err);
+    settings->entropy = (ProtobufCBinaryData){ 0 };
+    return result;
+}
+
+int guest_prepare(struct instance *instance, bool is_first_boot, int cancel_fd, struct error *err)
+{
+    Guest__Limits limits = GUEST__LIMITS__INIT;
+    limits.memory_bytes = instance_resources(instance)->memory_mib * MIB;
+    limits.processes = instance_resources(instance)->max_processes;
+    limits.own_kernel = instance_runtime(instance)->own_kernel;
+    Guest__Configure settings = GUEST__CONFIGURE__INIT;
+    settings.limits = &limits;
+
+    Guest__SystemFile resolver = GUEST__SYSTEM_FILE__INIT, *files[] = { &resolver };
+    if (is_first_boot) {
+        resolver.path = "/etc/resolv.conf";
+        resolver.content = binary_of_text("nameserver " NETWORK_RESOLVER_ADDRESS "\n");
+        settings.files = files;
+        settings.n_files = ARRAY_LEN(files);
+        settings.hostname = GUEST_HOSTNAME;
+    }
+
+    /* A boot comes with a secret of its own. All that are restored from one image share its. */
+    char secret[INSTANCE_SECRET_SIZE];
+    bool is_restored = instance_was_restored(instance);
+    if (is_restored) {
+        random_hex(secret, sizeof secret - 1);
+        settings.secret = binary_of_text(secret);
+    }
+    if (configure(instance, &settings, PREPARE_TIMEOUT_MS, cancel_fd, err) < 0)
+        return error_wrap(err, "configure the guest");
+    return is_restored ? instance_set_secret(instance, secret, err) : 0;
+}
+
+int guest_set_clock(struct instance *instance, int cancel_fd, struct error *err)
+{
+    if (!instance_runtime(instance)->virtual_machine)
+        return 0;
+    Guest__Configure settings = GUEST__CONFIGURE__INIT;
+    return configure(instance, &settings, CLOCK_TIMEOUT_MS, cancel_fd, err);
+}
+
+int guest_sync(struct instance *instance, int timeout_ms, int cancel_fd, struct error *err)
+{
+    Guest__Sync sync = GUEST__SYNC__INIT;
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_SYNC;
+    request.sync = &sync;
+    return call_guest(instance, &request, timeout_ms, cancel_fd, err);
+}

@@ -1,0 +1,22 @@
+/*
+ * The agent's own calls to a guest. They block until the guest answers, the time is up
+ * (ERR_TIMEOUT) or `cancel_fd` is readable (ERR_CANCELLED).
+ */
+#pragma once
+
+#include "instance/instance.h"
+
+#define GUEST_HOSTNAME "sandbox" /* the same in all, since images and snapshots name it in files   \
+                                  */
+
+/*
+ * Makes a guest that was just booted or restored fit for clients: limits, clock, entropy and a
+ * secret of its own. `is_first_boot` adds what its users are free to change later.
+ */
+int guest_prepare(struct instance *instance, bool is_first_boot, int cancel_fd, struct error *err);
+
+/* For a machine that stood still. Does nothing where the clock is the host's. */
+int guest_set_clock(struct instance *instance, int cancel_fd, struct error *err);
+
+/* Has the guest write its cached files to its disk. */
+int guest_sync(struct instance *instance, int timeout_ms, int cancel_fd, struct error *err);

@@ -1,0 +1,82 @@
+/*
+ * Questions go out only with a sample, and only their answers are read, so a guest can neither
+ * stall the relay nor keep it busy.
+ */
+#include "relay/dialogue.h"
+#include "relay/internal.h"
+
+void probe_end(struct route *route)
+{
+    struct probe *probe = &route->probe;
+    watch_end(route->relay, &probe->guest);
+    buffer_release(&probe->inbox);
+    buffer_release(&probe->outbox);
+    probe->replies_due = 0;
+}
+
+static int converse(struct route *route, struct error *err)
+{
+    struct probe *probe = &route->probe;
+    int progress = dialogue_send(probe->guest.fd, &probe->outbox, err);
+    while (progress > 0 && probe->replies_due > 0) {
+        auto_arena struct arena arena = { 0 };
+        Guest__Reply *reply;
+        progress = dialogue_receive_reply(probe->guest.fd, &probe->inbox, &arena, &reply, err);
+        if (progress <= 0)
+            break;
+        probe->replies_due--;
+        if (reply->result_case == GUEST__REPLY__RESULT_USAGE)
+            monitor_take_usage(route, reply->usage);
+        if (reply->result_case == GUEST__REPLY__RESULT_NOTICE_LIST)
+            monitor_take_notices(route, reply->notice_list);
+    }
+    return progress;
+}
+
+/* A broken connection is made again with the next sample. */
+static void on_guest(struct watch *watch, UNUSED uint32_t events)
+{
+    struct route *route = CONTAINER_OF(watch, struct route, probe.guest);
+    if (converse(route, &(struct error){ 0 }) < 0)
+        probe_end(route);
+}
+
+static bool connect_to_guest(struct route *route)
+{
+    struct probe *probe = &route->probe;
+    struct guest_line line;
+    struct error err;
+    probe->guest.ready = on_guest;
+    if (route_dial(route, &line, &err) <= 0 ||
+        watch_begin(route->relay, &probe->guest, line.fd, &err) < 0)
+        return false;
+    dialogue_queue_greeting(&probe->outbox, line.secret, true);
+    probe->replies_due++;
+    return true;
+}
+
+void probe_ask(struct route *route, bool for_usage)
+{
+    struct probe *probe = &route->probe;
+    if (probe->replies_due > 0 || (probe->guest.fd < 0 && !connect_to_guest(route)))
+        return;
+
+    Guest__Request request = GUEST__REQUEST__INIT;
+    if (for_usage) {
+        Guest__Measure measure = GUEST__MEASURE__INIT;
+        request.call_case = GUEST__REQUEST__CALL_MEASURE;
+        request.measure = &measure;
+        dialogue_queue(&probe->outbox, &request);
+        probe->replies_due++;
+    }
+
+    /* With nothing else to ask, one long poll leaves an idle guest asleep. */
+    Guest__Notices notices = GUEST__NOTICES__INIT;
+    notices.after = route->meter.last_notice;
+    notices.wait = !for_usage;
+    request.call_case = GUEST__REQUEST__CALL_NOTICES;
+    request.notices = &notices;
+    dialogue_queue(&probe->outbox, &request);
+    probe->replies_due++;
+    on_guest(&probe->guest, 0);
+}
