@@ -19,12 +19,14 @@
  * is routed by it. The agent's own connections need none of this, being bound to the link.
  */
 static const char router_chains[] =
+    /* Ahead of reassembly at -400, which would otherwise join different guests' fragments. */
     "chain classify {\n"
-    "  type filter hook prerouting priority raw\n"
+    "  type filter hook prerouting priority -450\n"
     "  meta nfproto != ipv4 drop\n"
     "  iifname != " ANY_SLOT " accept\n"
     "  ip saddr != $guest drop\n"
     "  meta mark set iifname map @slots\n"
+    "  ip daddr $gateway ip frag-off & 0x3fff != 0 drop\n"
     "  ip daddr $gateway notrack accept\n"
     "  ct original zone set meta mark map @zones\n"
     "}\n"

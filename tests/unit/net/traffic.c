@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -175,6 +176,34 @@ Test(traffic, one_guest_cannot_fill_the_table_of_connections)
     }
     cr_assert_eq(try_tcp(hog, OUTSIDE_PUBLIC, 80), ECONNREFUSED);
     cr_assert_eq(try_tcp(guest_new(world.net, "other", true), OUTSIDE_PUBLIC, 80), 0);
+}
+
+/* One half of a UDP datagram to port 80 that says "8 bytes!". */
+static void send_fragment(int guest, bool first)
+{
+    struct {
+        struct iphdr ip;
+        uint8_t payload[8];
+    } packet = { .ip = { .version = 4, .ihl = 5, .id = 7, .ttl = 64, .protocol = IPPROTO_UDP } };
+    packet.ip.frag_off = htons(first ? IP_MF : 1);
+    packet.ip.daddr = inet_addr(OUTSIDE_PUBLIC);
+    memcpy(packet.payload, first ? "\x0f\xa0\0\x50\0\x10\0\0" : "8 bytes!", sizeof packet.payload);
+
+    auto_netns int way_back = MUST(netns_enter(guest, &err));
+    auto_fd int raw = socket(AF_INET, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_RAW);
+    struct sockaddr_in to = { .sin_family = AF_INET, .sin_addr = { packet.ip.daddr } };
+    MUST(sendto(raw, &packet, sizeof packet, 0, (struct sockaddr *)&to, sizeof to));
+}
+
+Test(traffic, fragments_are_joined_within_a_guest_but_not_across_guests)
+{
+    int a = guest_new(world.net, "a", true), b = guest_new(world.net, "b", true);
+    int server = socket_in(world.outside, SOCK_DGRAM, NULL, 80);
+    send_fragment(a, true);
+    send_fragment(b, false);
+    cr_assert(is_silent(server));
+    send_fragment(a, false);
+    hear(server, "8 bytes!");
 }
 
 Test(traffic, icmp_errors_reach_the_guest)
