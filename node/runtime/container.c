@@ -39,7 +39,7 @@ static const struct engine {
     const char *no_cgroups_flag;
 } engines[] = {
     { "crun", "--cgroup-manager=disabled" },
-    { "runc", "--rootless=true" }, /* lets it go on when it finds none */
+    { "runc", "--rootless=true" }, /* lets it go on without */
 };
 
 static const char *const capabilities[] = {
@@ -232,8 +232,12 @@ static const char *prepare_engine(UNUSED const void *context)
     if (mkdir("sys", 0755) < 0 ||
         mount("sysfs", "sys", "sysfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
         return "mount sysfs";
-    if (mount("tmpfs", CGROUP_ROOT, "tmpfs", MS_RDONLY, NULL) < 0)
-        return "hide the cgroups";
+
+    /* runc leaves cgroups alone only if it cannot write them, and crun refuses a hybrid layout. */
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    umount2(CGROUP_ROOT "/unified", MNT_DETACH);
+    if (mount_setattr(AT_FDCWD, CGROUP_ROOT, AT_RECURSIVE, &read_only, sizeof read_only) < 0)
+        return "protect the cgroups";
     return NULL;
 }
 
