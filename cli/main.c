@@ -1,0 +1,93 @@
+#include <curl/curl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "output.h"
+#include "up/verbs.h"
+
+static const struct verb *const verbs[] = {
+    &verb_up,
+    &verb_down,
+    &verb_doctor,
+};
+
+/* With a `group`, only the verbs whose first word it is. Returns how many there were. */
+static size_t list_verbs(FILE *out, const char *group)
+{
+    size_t listed = 0;
+    for (size_t i = 0; i < ARRAY_LEN(verbs); i++) {
+        const struct verb *verb = verbs[i];
+        const char *rest = group ? text_after(verb->name, group) : " ";
+        if (!rest || *rest != ' ')
+            continue;
+        if (listed++ == 0)
+            fputs("Usage: paddock VERB [flags] [arguments]\n\n", out);
+        fprintf(out, "  %-16s %.*s\n", verb->name, (int)strcspn(verb->summary, "\n"),
+                verb->summary);
+    }
+    if (listed)
+        fputs("\n'paddock VERB --help' describes one; 'paddock --version' prints the version.\n",
+              out);
+    return listed;
+}
+
+/* How many of `words`, which NULL ends, spell out `name`. 0 if they do not. */
+static int match_name(const char *name, char **words)
+{
+    const char *rest = name ? text_after(name, words[0]) : NULL;
+    if (rest && !*rest)
+        return 1;
+    return rest && *rest == ' ' && text_equal(rest + 1, words[1]) ? 2 : 0;
+}
+
+static bool asks_for_help(const char *word)
+{
+    return text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
+}
+
+static int dispatch(int count, char **words)
+{
+    for (size_t i = 0; i < ARRAY_LEN(verbs); i++) {
+        int used = MAX(match_name(verbs[i]->name, words), match_name(verbs[i]->alias, words));
+        if (used)
+            return verb_main(verbs[i], count - used + 1, words + used - 1);
+    }
+    bool help = asks_for_help(words[1]);
+    if (list_verbs(help ? stdout : stderr, words[0]))
+        return help ? 0 : 2;
+    if (words[0][0] == '-')
+        output_notice("flags such as %s go after the verb; see 'paddock --help'", words[0]);
+    else
+        output_notice("unknown verb '%s'; see 'paddock --help'", words[0]);
+    return 2;
+}
+
+/* Or the first socket that we open would be taken for stdin or stdout. */
+static void fill_standard_descriptors(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    fd_release(&fd);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2 || asks_for_help(argv[1])) {
+        list_verbs(argc < 2 ? stderr : stdout, NULL);
+        return argc < 2 ? 2 : 0;
+    }
+    if (text_equal(argv[1], "--version")) {
+        puts("paddock " PADDOCK_VERSION);
+        return 0;
+    }
+
+    fill_standard_descriptors();
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    int status = dispatch(argc - 1, argv + 1);
+    curl_global_cleanup();
+    return status;
+}

@@ -1,0 +1,13 @@
+/* The cluster's private Postgres: Debian's, on a Unix socket that only its user and root reach. */
+#pragma once
+
+#include "up/supervisor.h"
+
+/* The programs of the version that made the data, or else of the newest one installed. */
+int postgres_find(const struct layout *layout, const char **bin_dir, struct error *err);
+/* Makes the data if there is none, starts the server and blocks until it takes connections. */
+int postgres_start(struct supervisor *supervisor, const char *bin_dir, const struct account *user,
+                   struct error *err);
+const char *postgres_url(const struct layout *layout);
+/* Stops every process of a server that an earlier `up` left running. */
+void postgres_stop_orphans(const struct layout *layout);

@@ -1,0 +1,76 @@
+#include "up/requirements.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+
+/* Enough for Postgres to start. The node itself refuses sandboxes that it has no room for. */
+#define MIN_FREE_MIB 256
+
+int require_root(const char *verb, struct error *err)
+{
+    if (geteuid() != 0)
+        return error_set(err, ERR_FORBIDDEN, "'paddock %s' needs root: run it with sudo", verb);
+    return 0;
+}
+
+int require_cgroups(struct error *err)
+{
+    if (access("/sys/fs/cgroup/cgroup.procs", W_OK) == 0 ||
+        access("/sys/fs/cgroup/memory/cgroup.procs", W_OK) == 0)
+        return 0;
+    return error_set(err, ERR_UNSUPPORTED,
+                     "no writable cgroups at /sys/fs/cgroup: run 'mount -t cgroup2 none "
+                     "/sys/fs/cgroup', or in a container make it privileged");
+}
+
+int require_disk_space(const char *dir, struct error *err)
+{
+    struct statvfs disk;
+    if (statvfs(dir, &disk) < 0)
+        return error_system(err, "measure the free space in %s", dir);
+    unsigned long long free_mib = (unsigned long long)disk.f_bavail * disk.f_frsize / MIB;
+    if (free_mib < MIN_FREE_MIB)
+        return error_set(err, ERR_NO_SPACE,
+                         "not enough disk space in %s (%llu MiB free, %d needed): free some, or "
+                         "choose another --dir",
+                         dir, free_mib, MIN_FREE_MIB);
+    return 0;
+}
+
+int require_template(const char *cache_dir, struct error *err)
+{
+    auto_free char *path = xasprintf("%s/templates", cache_dir);
+    DIR *templates = opendir(path);
+    bool found = false;
+    for (const struct dirent *entry; templates && !found && (entry = readdir(templates));) {
+        auto_free char *manifest = xasprintf("%s/%s/manifest.json", path, entry->d_name);
+        found = access(manifest, R_OK) == 0;
+    }
+    if (templates)
+        closedir(templates);
+    if (!found)
+        return error_set(err, ERR_NOT_FOUND,
+                         "no template in %s: run ops/up, which builds the base template", path);
+    return 0;
+}
+
+int require_free_ports(int port, struct error *err)
+{
+    for (int tried = port; tried <= port + 1; tried++) {
+        auto_free char *address = xasprintf("127.0.0.1:%d", tried);
+        auto_fd int listener = -1;
+        if (socket_listen(address, &listener, err) == 0)
+            continue;
+        if (err->code != ERR_EXISTS)
+            return -1;
+        return error_set(err, ERR_EXISTS,
+                         "port %d%s is in use: stop what listens there, or choose another --port",
+                         tried, tried == port ? "" : " (for HTTPS)");
+    }
+    return 0;
+}

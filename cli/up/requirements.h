@@ -1,0 +1,11 @@
+/* What `up` needs of the machine. Each failure is one line that ends with the remedy. */
+#pragma once
+
+#include "base/error.h"
+
+int require_root(const char *verb, struct error *err);
+int require_cgroups(struct error *err);
+int require_disk_space(const char *dir, struct error *err);
+int require_template(const char *cache_dir, struct error *err);
+/* The port, and the next one for HTTPS. */
+int require_free_ports(int port, struct error *err);

@@ -1,0 +1,37 @@
+#include "up/secrets.h"
+
+#include "base/file.h"
+#include "base/id.h"
+#include "base/text.h"
+
+static int load_or_make(const struct layout *layout, const char *name, const char *prefix,
+                        size_t digits, const char **out, struct error *err)
+{
+    const char *path = layout_path(layout, name);
+    auto_buffer struct buffer text = { 0 };
+    if (file_read(AT_FDCWD, path, KIB, &text, err) < 0) {
+        if (err->code != ERR_NOT_FOUND)
+            return -1;
+        buffer_puts(&text, prefix);
+        random_hex(buffer_reserve(&text, digits + 1), digits);
+        buffer_commit(&text, digits);
+        if (file_replace(AT_FDCWD, path, text.data, text.len, 0600, err) < 0)
+            return -1;
+    }
+
+    const char *value = text_trim(arena_strdup(layout->arena, buffer_text(&text)));
+    const char *random = text_after(value, prefix);
+    if (!random || strlen(random) != digits || strspn(random, "0123456789abcdef") != digits)
+        return error_set(err, ERR_INTERNAL, "%s is damaged: restore it from a backup", path);
+    *out = value;
+    return 0;
+}
+
+int secrets_load(const struct layout *layout, struct secrets *out, struct error *err)
+{
+    if (load_or_make(layout, "secrets/secret", "", 64, &out->secret, err) < 0 ||
+        load_or_make(layout, "secrets/api-key", "e2b_", 40, &out->api_key, err) < 0 ||
+        load_or_make(layout, "secrets/node-id", "local", 10, &out->node_id, err) < 0)
+        return -1;
+    return load_or_make(layout, "secrets/node-credential", "", 64, &out->node_credential, err);
+}

@@ -1,0 +1,94 @@
+#include "verb.h"
+
+#include "base/text.h"
+#include "output.h"
+
+/* The verb's own options follow these in memory. */
+struct common_options {
+    const char *url;
+    const char *api_key;
+    bool json;
+    max_align_t own[];
+};
+
+static const struct setting common_settings[] = {
+    { "json", SETTING_SWITCH, offsetof(struct common_options, json), .flag_only = true,
+      .help = "Print JSON" },
+    { "url", SETTING_TEXT, offsetof(struct common_options, url), .value_name = "URL",
+      .help = "The API's address (default: that of a local 'paddock up')" },
+    { "api-key", SETTING_SECRET, offsetof(struct common_options, api_key),
+      .help = "The API key (default: that of a local 'paddock up')" },
+};
+
+static const struct setting *all_settings(const struct verb *verb, struct arena *arena)
+{
+    size_t count = 0;
+    while (verb->settings && verb->settings[count].name)
+        count++;
+
+    struct setting *table =
+        ARENA_NEW(arena, struct setting, count + ARRAY_LEN(common_settings) + 1);
+    for (size_t i = 0; i < count; i++) {
+        table[i] = verb->settings[i];
+        table[i].offset += offsetof(struct common_options, own);
+    }
+    if (!verb->local)
+        memcpy(table + count, common_settings, sizeof common_settings);
+    return table;
+}
+
+static int check_operands(const struct verb *verb, const struct setting_list *operands,
+                          struct error *err)
+{
+    if (operands->count < verb->min_operands)
+        return error_set(err, ERR_INVALID, "usage: paddock %s [flags] %s", verb->name,
+                         verb->operands);
+    if (operands->count > verb->max_operands)
+        return error_set(err, ERR_INVALID, "unexpected argument '%s'; see 'paddock %s --help'",
+                         operands->items[verb->max_operands], verb->name);
+    return 0;
+}
+
+static int parse_and_run(const struct verb *verb, int argc, char **argv, struct call *call,
+                         struct error *err)
+{
+    const struct usage usage = {
+        .command = arena_printf(call->arena, "paddock %s", verb->name),
+        .operands = verb->operands,
+        .summary = verb->summary,
+        .settings = all_settings(verb, call->arena),
+        .flags_end_after = verb->flags_end_after,
+    };
+    struct common_options *common = arena_alloc(call->arena, sizeof *common + verb->options_size);
+    struct setting_list operands = { 0 };
+
+    int parsed = settings_parse(&usage, argc, argv, call->arena, common, &operands, err);
+    if (parsed == SETTINGS_PRINTED)
+        return 0;
+    if (parsed < 0 || check_operands(verb, &operands, err) < 0)
+        return -1;
+
+    call->options = common->own;
+    call->operands = operands.items;
+    call->operand_count = operands.count;
+    call->json = common->json;
+    return verb->run(call, err);
+}
+
+int verb_main(const struct verb *verb, int argc, char **argv)
+{
+    auto_arena struct arena arena = { 0 };
+    struct call call = { .arena = &arena };
+    struct error err = { 0 };
+
+    int result = parse_and_run(verb, argc, argv, &call, &err);
+    if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        result = error_system(&err, "write the output");
+    if (result == 0)
+        return call.exit_status;
+
+    output_notice("%s", err.message);
+    if (call.exit_status)
+        return call.exit_status;
+    return err.code == ERR_INVALID ? 2 : 1;
+}

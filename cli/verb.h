@@ -1,0 +1,33 @@
+/* A verb is a row: its flags, its operands and the function that carries it out. */
+#pragma once
+
+#include "base/settings.h"
+
+#define ANY_NUMBER SIZE_MAX
+
+/* One run of a verb. All that it points to lives in `arena` or in argv. */
+struct call {
+    struct arena *arena;
+    const void *options; /* the verb's own struct, filled from its settings */
+    const char **operands;
+    size_t operand_count;
+    bool json;
+    struct client *client; /* NULL for a verb that is `local` */
+    int exit_status;       /* if left at 0, follows from the verb's result */
+};
+
+struct verb {
+    const char *name; /* one word or two */
+    const char *alias;
+    const char *operands; /* for --help; NULL if there are none */
+    size_t min_operands, max_operands;
+    size_t flags_end_after;
+    const char *summary; /* the first line goes in the list of verbs */
+    const struct setting *settings;
+    size_t options_size;
+    bool local; /* acts on this machine, so takes no server, key or --json */
+    int (*run)(struct call *call, struct error *err);
+};
+
+/* `argv[0]` is the last word of the verb's name. Prints any error, and returns the exit status. */
+int verb_main(const struct verb *verb, int argc, char **argv);
