@@ -1,7 +1,7 @@
 /*
  * Stream sockets by written address: "host:port", "[::1]:port" or "unix:PATH". They come
  * non-blocking, and with TCP_NODELAY and keepalive where that applies. Names are resolved by NSS,
- * so static programs cannot use this.
+ * so static programs can use only socket_tune.
  */
 #pragma once
 

@@ -1,0 +1,24 @@
+find_library(SODIUM_STATIC libsodium.a REQUIRED)
+
+# The library serves the tests. The program is compiled again, as it can never be sanitized.
+paddock_library(guest FOLDERS file job sudo LINKS wire)
+get_target_property(sources guest SOURCES)
+
+add_executable(paddock-guest main.c ${sources})
+set_target_properties(paddock-guest PROPERTIES PADDOCK_UNSANITIZED ON)
+target_include_directories(paddock-guest PRIVATE .)
+target_link_libraries(paddock-guest PRIVATE wire_static ${SODIUM_STATIC})
+# The linker warns of any function that would need NSS.
+target_link_options(paddock-guest PRIVATE -static-pie LINKER:--fatal-warnings)
+
+if(TARGET unit-guest)
+  set(tested paddock-guest)
+  if(PADDOCK_SANITIZE)
+    set(tested sanitized-guest)
+    paddock_program(sanitized-guest guest)
+    set_target_properties(sanitized-guest PROPERTIES
+      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit EXPORT_COMPILE_COMMANDS OFF)
+  endif()
+  add_dependencies(unit-guest ${tested})
+  target_compile_definitions(unit-guest PRIVATE GUEST_PROGRAM="$<TARGET_FILE:${tested}>")
+endif()

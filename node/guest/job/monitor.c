@@ -1,0 +1,308 @@
+#include "job/monitor.h"
+
+#include <inttypes.h>
+#include <sys/sysinfo.h>
+
+#include "base/log.h"
+#include "guest.h"
+#include "proc.h"
+
+enum {
+    CHECK_MIN_MS = 10,
+    CHECK_MAX_MS = 200,
+    /* The fastest growth that one check interval allows for. */
+    BYTES_PER_MS = 4 * 1024 * 1024,
+    PROCESSES_PER_MS = 8,
+    RESCUE_BYTES = 16 * 1024 * 1024,
+};
+
+/* What the kernel cannot reclaim. gVisor has only the first, which there includes tmpfs. */
+static struct load load_of_kernel(void)
+{
+    static const char *const labels[] = { "AnonPages:", "Shmem:", "SUnreclaim:", "PageTables:",
+                                          "KernelStack:" };
+    struct load load = { 0 };
+    struct sysinfo system;
+    struct proc_text memory;
+
+    proc_read(&memory, "/proc/meminfo");
+    for (size_t i = 0; i < ARRAY_LEN(labels); i++)
+        load.memory_bytes += proc_value(&memory, labels[i]) * KIB;
+    if (sysinfo(&system) == 0)
+        load.processes = system.procs;
+    return load;
+}
+
+/* Pages that forks share count once, if the kernel lets us see that. */
+static uint64_t private_bytes(pid_t pid)
+{
+    struct proc_text file;
+
+    if (proc_read(&file, "/proc/%d/smaps_rollup", pid))
+        return (proc_value(&file, "Pss_Anon:") + proc_value(&file, "Pss_Shmem:")) * KIB;
+    proc_read(&file, "/proc/%d/status", pid);
+    return proc_value(&file, "RssAnon:") * KIB;
+}
+
+static struct load load_of_census(const struct census *census)
+{
+    struct load load = { 0 };
+
+    for (size_t i = 0; i < census->count; i++) {
+        load.memory_bytes += census->processes[i].resident_bytes;
+        load.processes += census->processes[i].threads;
+    }
+    return load;
+}
+
+static struct load load_of_processes(uint64_t memory_limit)
+{
+    auto_census struct census census = census_take();
+    struct load load = load_of_census(&census);
+
+    /* The resident size is cheap to read but too high, so it only says when to look closer. */
+    if (memory_limit && load.memory_bytes > memory_limit) {
+        load.memory_bytes = 0;
+        for (size_t i = 0; i < census.count; i++)
+            load.memory_bytes += private_bytes(census.processes[i].pid);
+    }
+    return load;
+}
+
+static int compare_serials(const void *a, const void *b)
+{
+    uint64_t first = ((const struct process *)a)->serial;
+    uint64_t second = ((const struct process *)b)->serial;
+
+    return (first > second) - (first < second);
+}
+
+/* Returns how much the heaviest job uses. It reorders the census. */
+static uint64_t find_heaviest(struct census *census, Guest__Cause cause, uint64_t *serial)
+{
+    uint64_t most = 0;
+    uint64_t sum = 0;
+
+    if (census->count > 0)
+        qsort(census->processes, census->count, sizeof(struct process), compare_serials);
+    for (size_t i = 0; i < census->count; i++) {
+        const struct process *process = &census->processes[i];
+
+        if (i > 0 && process->serial != process[-1].serial)
+            sum = 0;
+        sum += cause == GUEST__CAUSE__OUT_OF_MEMORY ? process->resident_bytes : process->threads;
+        if (sum > most) {
+            most = sum;
+            *serial = process->serial;
+        }
+    }
+    return most;
+}
+
+static void list_notices(const struct monitor *monitor, struct session *session)
+{
+    Guest__NoticeList *list = MESSAGE_NEW(&session->arena, guest__notice_list);
+    uint64_t seen = MAX(session->request->notices->after, monitor->forgotten_up_to);
+
+    list->notices = ARENA_NEW(&session->arena, Guest__Notice *, NOTICES_KEPT);
+    while (seen < monitor->last_notice) {
+        const struct notice *kept = &monitor->notices[++seen % NOTICES_KEPT];
+        Guest__Notice *notice = MESSAGE_NEW(&session->arena, guest__notice);
+
+        notice->number = seen;
+        notice->time_ms = kept->time_ms;
+        notice->cause = kept->cause;
+        notice->job_id = kept->job_id;
+        notice->message = kept->message;
+        list->notices[list->n_notices++] = notice;
+    }
+    session->reply.result_case = GUEST__REPLY__RESULT_NOTICE_LIST;
+    session->reply.notice_list = list;
+}
+
+int handle_notices(struct session *session, const Guest__Request *request, UNUSED struct error *err)
+{
+    struct monitor *monitor = &session->guest->monitor;
+
+    list_notices(monitor, session);
+    if (request->notices->wait && session->reply.notice_list->n_notices == 0)
+        session_wait(session, &monitor->listeners);
+    return 0;
+}
+
+void monitor_forget_notices(struct monitor *monitor)
+{
+    monitor->forgotten_up_to = monitor->last_notice;
+}
+
+static char *explain(const Guest__Limits *limits, Guest__Cause cause)
+{
+    if (cause == GUEST__CAUSE__PROCESS_LIMIT)
+        return xasprintf(
+            "The command was killed because the sandbox reached its limit of %u "
+            "processes and threads.",
+            limits->processes);
+    if (!limits->memory_bytes)
+        return xstrdup("The command was killed because the sandbox ran out of memory.");
+    return xasprintf("The command was killed because the sandbox ran out of memory (%" PRIu64
+                     " MiB).",
+                     limits->memory_bytes / MIB);
+}
+
+/* `job` is NULL for processes that belong to none, or to one long forgotten. */
+static void blame(struct monitor *monitor, struct job *job, Guest__Cause cause)
+{
+    struct notice *notice = &monitor->notices[++monitor->last_notice % NOTICES_KEPT];
+    struct session *listener;
+
+    free(notice->job_id);
+    free(notice->message);
+    *notice = (struct notice){
+        .time_ms = clock_unix_ms(),
+        .cause = cause,
+        .job_id = xstrdup(job ? job->id : ""),
+        .message = explain(&monitor->limits, cause),
+    };
+    if (monitor->last_notice - monitor->forgotten_up_to > NOTICES_KEPT)
+        monitor->forgotten_up_to++;
+    if (job)
+        job_kill(job, cause, notice->message);
+
+    LIST_FOREACH (listener, &monitor->listeners, wait_link)
+        list_notices(monitor, listener);
+    session_finish_all(&monitor->listeners, NULL);
+}
+
+/* Checks pause until the victim is gone, so that no second job pays for it. */
+static void kill_job(struct monitor *monitor, uint64_t serial, Guest__Cause cause)
+{
+    struct job *job = job_by_serial(&monitor->guest->jobs, serial);
+
+    if (!job || !sweep_is_running(&job->sweep))
+        blame(monitor, job, cause);
+    monitor->victim = (struct tree){ .serial = serial };
+    sweep_start(&monitor->sweep, &monitor->victim);
+}
+
+static bool relieve_processes(struct monitor *monitor)
+{
+    auto_census struct census census = census_take();
+    uint64_t serial = 0;
+
+    /* The kernel's count includes its own threads, and the guest's. */
+    if (load_of_census(&census).processes <= monitor->limits.processes)
+        return false;
+    find_heaviest(&census, GUEST__CAUSE__PROCESS_LIMIT, &serial);
+    kill_job(monitor, serial, GUEST__CAUSE__PROCESS_LIMIT);
+    return true;
+}
+
+/*
+ * Memory that is in no process, such as files in a tmpfs, outlasts a kill. What was left after the
+ * last one is tolerated, with some room for the command that will remove those files.
+ */
+static uint64_t memory_allowed(const struct monitor *monitor)
+{
+    uint64_t limit = monitor->limits.memory_bytes;
+
+    return MAX(limit, monitor->stuck_bytes + RESCUE_BYTES);
+}
+
+static bool relieve_memory(struct monitor *monitor)
+{
+    auto_census struct census census = census_take();
+    uint64_t serial = 0;
+
+    if (find_heaviest(&census, GUEST__CAUSE__OUT_OF_MEMORY, &serial) == 0)
+        return false;
+    kill_job(monitor, serial, GUEST__CAUSE__OUT_OF_MEMORY);
+    return true;
+}
+
+static struct load measure(const struct monitor *monitor)
+{
+    return monitor->limits.own_kernel ? load_of_kernel()
+                                      : load_of_processes(monitor->limits.memory_bytes);
+}
+
+static uint64_t time_to_reach_ms(uint64_t limit, uint64_t used, uint64_t growth_per_ms)
+{
+    return limit ? (limit - MIN(used, limit)) / growth_per_ms : UINT64_MAX;
+}
+
+static void schedule(struct monitor *monitor)
+{
+    const Guest__Limits *limits = &monitor->limits;
+    const struct load *load = &monitor->load;
+    uint64_t delay_ms =
+        MIN(time_to_reach_ms(limits->memory_bytes, load->memory_bytes, BYTES_PER_MS),
+            time_to_reach_ms(limits->processes, load->processes, PROCESSES_PER_MS));
+
+    if (monitor->guest->children.any && delay_ms != UINT64_MAX)
+        timer_start(&monitor->check, (int64_t)MIN(MAX(delay_ms, CHECK_MIN_MS), CHECK_MAX_MS));
+}
+
+static void on_check(struct timer *timer)
+{
+    struct monitor *monitor = CONTAINER_OF(timer, struct monitor, check);
+    const Guest__Limits *limits = &monitor->limits;
+    struct load load = measure(monitor);
+
+    monitor->load = load;
+    monitor->stuck_bytes = MIN(monitor->stuck_bytes, load.memory_bytes);
+    if (limits->processes && load.processes > limits->processes && relieve_processes(monitor))
+        return;
+    if (limits->memory_bytes && load.memory_bytes > memory_allowed(monitor) &&
+        relieve_memory(monitor))
+        return;
+    schedule(monitor);
+}
+
+static void on_swept(struct sweep *sweep)
+{
+    struct monitor *monitor = CONTAINER_OF(sweep, struct monitor, sweep);
+    auto_census struct census census = census_take();
+    uint64_t in_processes = load_of_census(&census).memory_bytes;
+
+    monitor->load = measure(monitor);
+    monitor->stuck_bytes =
+        monitor->load.memory_bytes - MIN(in_processes, monitor->load.memory_bytes);
+    schedule(monitor);
+}
+
+void monitor_init(struct guest *guest)
+{
+    struct monitor *monitor = &guest->monitor;
+
+    monitor->guest = guest;
+    timer_init(&monitor->check, &guest->loop, on_check);
+    sweep_init(&monitor->sweep, &guest->loop, on_swept);
+}
+
+void monitor_set_limits(struct monitor *monitor, const Guest__Limits *limits)
+{
+    monitor->limits.memory_bytes = limits->memory_bytes;
+    monitor->limits.processes = limits->processes;
+    monitor->limits.own_kernel = limits->own_kernel;
+    monitor_wake(monitor);
+}
+
+void monitor_wake(struct monitor *monitor)
+{
+    if (!monitor->check.armed && !sweep_is_running(&monitor->sweep))
+        schedule(monitor);
+}
+
+uint64_t monitor_kernel_kills(void)
+{
+    struct proc_text counters;
+
+    proc_read(&counters, "/proc/vmstat");
+    return proc_value(&counters, "oom_kill ");
+}
+
+void monitor_explain_kill(struct monitor *monitor, struct job *job)
+{
+    if (monitor_kernel_kills() > job->kernel_kills)
+        blame(monitor, job, GUEST__CAUSE__OUT_OF_MEMORY);
+}

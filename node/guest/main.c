@@ -1,0 +1,70 @@
+/*
+ * paddock-guest is the first process of every sandbox, and serves proto/guest.proto.
+ *
+ * A runtime starts it as pid 1 and root, with /proc, /dev and /dev/pts mounted:
+ *
+ *     /.paddock/paddock-guest --secret-hash HEX [--provide-sudo]
+ *
+ * It is given only the SHA-256 of its first secret, so its command line tells the sandbox nothing.
+ * After every start and restore, the node greets it and sends Configure.
+ *
+ * With --provide-sudo it links /usr/local/bin/sudo to itself, and acts as sudo under that name.
+ * Without, it removes that link, which a disk may have brought from another runtime.
+ */
+#include <string.h>
+
+#include "base/daemon.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "guest.h"
+#include "sudo/client.h"
+
+static const struct setting settings[] = {
+    { .name = "secret-hash",
+      .type = SETTING_TEXT,
+      .offset = offsetof(struct guest_settings, secret_hash),
+      .required = true,
+      .value_name = "HEX",
+      .help = "SHA-256 of the secret that the node will greet with" },
+    { .name = "port",
+      .type = SETTING_INT,
+      .offset = offsetof(struct guest_settings, port),
+      .min = 1,
+      .max = UINT16_MAX,
+      .value_name = "PORT",
+      .help = "Control port, if not the protocol's own" },
+    { .name = "hold",
+      .type = SETTING_DURATION,
+      .offset = offsetof(struct guest_settings, hold_ms),
+      .fallback = "1m",
+      .value_name = "TIME",
+      .help = "How long a job waits for a reader whose connection broke" },
+    { .name = "provide-sudo",
+      .type = SETTING_SWITCH,
+      .offset = offsetof(struct guest_settings, provide_sudo),
+      .help = "Stand in for sudo, where the runtime ignores the setuid bit" },
+    { 0 },
+};
+
+static const struct usage usage = {
+    .command = "paddock-guest",
+    .summary = "The first process of a Paddock sandbox. The node starts it.",
+    .settings = settings,
+};
+
+int main(int argc, char **argv)
+{
+    if (argc > 0 && strcmp(basename(argv[0]), "sudo") == 0)
+        return sudo_main(argc, argv);
+
+    /* Static, because worker threads may use it until the process is gone. */
+    static struct guest guest;
+    auto_arena struct arena arena = { 0 };
+    struct error err;
+
+    log_init("guest", LOG_LEVEL_INFO);
+    int result = settings_parse(&usage, argc, argv, &arena, &guest.settings, NULL, &err);
+    if (result == 0)
+        result = guest_run(&guest, &err);
+    return daemon_exit_status(usage.command, result, &err);
+}
