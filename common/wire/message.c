@@ -27,6 +27,12 @@ void *message_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type
     return message;
 }
 
+void *message_copy(struct arena *arena, const ProtobufCMessage *message)
+{
+    struct bytes packed = message_pack(arena, message);
+    return message_unpack(arena, message->descriptor, packed, &(struct error){ 0 });
+}
+
 void *message_new(struct arena *arena, const ProtobufCMessageDescriptor *type)
 {
     void *message = arena_alloc(arena, type->sizeof_message);

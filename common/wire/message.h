@@ -10,6 +10,8 @@ struct bytes message_pack(struct arena *arena, const ProtobufCMessage *message);
 void *message_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
                      struct bytes packed, struct error *err);
 
+void *message_copy(struct arena *arena, const ProtobufCMessage *message);
+
 /* An initialised, empty message in `arena`: MESSAGE_NEW(arena, control__start). */
 #define MESSAGE_NEW(arena, name) message_new(arena, &name##__descriptor)
 void *message_new(struct arena *arena, const ProtobufCMessageDescriptor *type);

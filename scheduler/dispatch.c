@@ -1,0 +1,224 @@
+#include "dispatch.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "fleet.h"
+#include "placement.h"
+#include "store/artifacts.h"
+#include "store/observed.h"
+#include "store/operations.h"
+
+#define BATCH 256
+/* An order that is unanswered for this long is sent again; the node joins it to the first. */
+#define ORDER_TIMEOUT_MS 30000
+#define RETRY_MS 200
+
+int dispatch_declare_ended(struct scheduler *scheduler, const char *sandbox_id, const char *reason,
+                           const char *detail, struct error *err)
+{
+    Control__Status status = CONTROL__STATUS__INIT;
+    status.sandbox_id = (char *)sandbox_id;
+    status.state = CONTROL__STATE__ENDED;
+    status.changed_ms = clock_unix_ms();
+    status.end_reason = (char *)reason;
+    status.detail = (char *)detail;
+    return store_sandbox_observe(scheduler->db, NULL, &status, err);
+}
+
+static int postpone(struct scheduler *scheduler, int64_t operation_id, struct error *err)
+{
+    scheduler_wake_in(scheduler, RETRY_MS + 1);
+    return store_operation_postpone(scheduler->db, operation_id, RETRY_MS, err);
+}
+
+/* What came back */
+
+static int record_success(struct scheduler *scheduler, const Control__Order *order,
+                          const Control__Reply *reply, struct error *err)
+{
+    const Control__Operation *operation = order->operation;
+    switch (operation->kind_case) {
+    case CONTROL__OPERATION__KIND_KILL:
+        /* Does nothing if the node's own status has ended it, as it will have unless it never
+         * started there. */
+        return dispatch_declare_ended(scheduler, order->sandbox_id, operation->kill->reason, "",
+                                      err);
+    case CONTROL__OPERATION__KIND_SNAPSHOT:
+        return store_snapshot_made(scheduler->db, operation->snapshot->artifact_id, reply->artifact,
+                                   err);
+    case CONTROL__OPERATION__KIND_ROLLBACK:
+        return store_sandbox_rebase(scheduler->db, order->sandbox_id,
+                                    operation->rollback->artifact_id, err);
+    default:
+        return 0;
+    }
+}
+
+static int record_refusal(struct scheduler *scheduler, struct rpc_call *call,
+                          const struct error *refusal, struct error *err)
+{
+    const Control__Order *order = call->request.order;
+    log_info("node %s refused sandbox %s: %s", call->peer->id, order->sandbox_id, refusal->message);
+    int requeued =
+        store_operation_refused(scheduler->db, order->operation_id, call->peer->id, refusal, err);
+    if (requeued <= 0)
+        return requeued;
+    return store_sandbox_place(scheduler->db, order->sandbox_id, NULL, &(uint64_t){ 0 }, err);
+}
+
+static int conclude_order(struct scheduler *scheduler, struct rpc_call *call, struct error *err)
+{
+    const Control__Order *order = call->request.order;
+    const Control__Reply *reply = call->reply;
+    Control__Operation__KindCase kind = order->operation->kind_case;
+    struct error failure = call->failure;
+    bool failed = !reply || fault_check(reply->fault, &failure) < 0;
+
+    if (!reply || (failed && kind == CONTROL__OPERATION__KIND_KILL)) {
+        log_warn("%s of sandbox %s will be sent again: %s", operation_name(order->operation),
+                 order->sandbox_id, failure.message);
+        return postpone(scheduler, order->operation_id, err);
+    }
+    if (failed && kind == CONTROL__OPERATION__KIND_START && !reply->status)
+        return record_refusal(scheduler, call, &failure, err);
+
+    /* First, because the end of a sandbox closes its open operations with a vaguer error. */
+    if (store_operation_finish(scheduler->db, order->operation_id, failed ? &failure : NULL, err))
+        return -1;
+    if (reply->status && store_sandbox_observe(scheduler->db, call->peer->id, reply->status, err))
+        return -1;
+    return failed ? 0 : record_success(scheduler, order, reply, err);
+}
+
+/* What is due */
+
+static int send_order(struct scheduler *scheduler, const struct due_operation *due,
+                      struct error *err)
+{
+    struct peer *peer = fleet_find(scheduler, due->node_id);
+    if (!peer)
+        return postpone(scheduler, due->id, err);
+
+    struct rpc_call *call =
+        peer_call(scheduler, peer, MIN(due->left_ms, ORDER_TIMEOUT_MS), conclude_order);
+    struct arena *arena = &call->arena;
+    Control__Order *order = MESSAGE_NEW(arena, control__order);
+    order->operation_id = due->id;
+    order->sandbox_id = arena_strdup(arena, due->sandbox_id);
+    order->generation = due->generation;
+    order->operation = message_copy(arena, &due->operation->base);
+    call->request.request_id = arena_strdup(arena, due->request_id);
+    call->request.call_case = CONTROL__REQUEST__CALL_ORDER;
+    call->request.order = order;
+    return store_operation_mark_sent(scheduler->db, due->id, err);
+}
+
+static int fail_unplaced(struct scheduler *scheduler, const struct due_operation *due,
+                         const struct error *failure, struct error *err)
+{
+    if (store_operation_finish(scheduler->db, due->id, failure, err) < 0)
+        return -1;
+    return dispatch_declare_ended(scheduler, due->sandbox_id, "failed", failure->message, err);
+}
+
+static int place(struct scheduler *scheduler, struct due_operation *due, struct arena *arena,
+                 struct error *err)
+{
+    struct candidate *nodes;
+    size_t count;
+    if (store_node_candidates(scheduler->db, scheduler->epoch, due->id, arena, &nodes, &count, err))
+        return -1;
+
+    const Control__Start *start = due->operation->start;
+    struct demand demand = { start->runtime, start->resources ? start->resources->memory_mib : 0,
+                             scheduler->settings.memory_overcommit_percent };
+    struct error why;
+    const struct candidate *node = placement_choose(&demand, nodes, count, &why);
+    if (node) {
+        due->node_id = node->id;
+        if (store_sandbox_place(scheduler->db, due->sandbox_id, node->id, &due->generation, err) <
+            0)
+            return -1;
+        return send_order(scheduler, due, err);
+    }
+
+    if (due->refusal.code) {
+        why = due->refusal;
+        /* To the caller, a node's full disk is a full fleet. */
+        why.code = why.code == ERR_NO_SPACE || why.code == ERR_LIMIT ? ERR_UNAVAILABLE : why.code;
+    } else if (why.code == ERR_UNAVAILABLE && due->age_ms < scheduler->settings.capacity_wait_ms) {
+        return postpone(scheduler, due->id, err);
+    }
+    return fail_unplaced(scheduler, due, &why, err);
+}
+
+/*
+ * The node may have acted without our hearing of it. A start is therefore undone, and for anything
+ * else an empty Retime fetches the sandbox's status once the node answers again.
+ */
+static int follow_up(struct scheduler *scheduler, const struct due_operation *due,
+                     struct error *err)
+{
+    Control__Kill kill = CONTROL__KILL__INIT;
+    kill.reason = "failed";
+    Control__Retime nothing = CONTROL__RETIME__INIT;
+    Control__Operation undo = OPERATION(KILL, kill, &kill),
+                       ask = OPERATION(RETIME, retime, &nothing);
+
+    bool was_start = due->operation->kind_case == CONTROL__OPERATION__KIND_START;
+    if (was_start && store_sandbox_condemn(scheduler->db, due->sandbox_id, "scheduler", err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    struct intent intent = { due->sandbox_id, was_start ? &undo : &ask,
+                             .request_id = due->request_id };
+    scheduler_wake_in(scheduler, 0);
+    return store_operation_add(scheduler->db, &intent, &(int64_t){ 0 }, err);
+}
+
+static int expire(struct scheduler *scheduler, const struct due_operation *due, struct error *err)
+{
+    const char *name = operation_name(due->operation);
+    struct error failure;
+    if (due->ever_sent)
+        error_format(&failure, ERR_TIMEOUT, "the sandbox's node did not finish the %s in time",
+                     name);
+    else
+        error_format(&failure, ERR_UNAVAILABLE, "no node was free to begin the %s in time", name);
+    log_warn("sandbox %s: %s", due->sandbox_id, failure.message);
+
+    if (!due->node_id && due->operation->kind_case == CONTROL__OPERATION__KIND_START)
+        return fail_unplaced(scheduler, due, &failure, err);
+    if (store_operation_finish(scheduler->db, due->id, &failure, err) < 0)
+        return -1;
+    return due->ever_sent ? follow_up(scheduler, due, err) : 0;
+}
+
+static int dispatch(struct scheduler *scheduler, struct due_operation *due, struct arena *arena,
+                    struct error *err)
+{
+    if (due->left_ms <= 0)
+        return expire(scheduler, due, err);
+    if (due->node_id)
+        return send_order(scheduler, due, err);
+    if (due->operation->kind_case == CONTROL__OPERATION__KIND_START)
+        return place(scheduler, due, arena, err);
+    /* Only a kill can overtake a start. */
+    return dispatch_declare_ended(scheduler, due->sandbox_id, "killed", "", err);
+}
+
+int dispatch_step(struct scheduler *scheduler, struct error *err)
+{
+    auto_arena struct arena arena = { 0 };
+    struct due_operation *due;
+    size_t count;
+    if (store_operations_due(scheduler->db, scheduler->settings.region, scheduler->epoch, BATCH,
+                             &arena, &due, &count, err) < 0)
+        return -1;
+
+    if (count == BATCH)
+        scheduler_wake_in(scheduler, 0);
+    for (size_t i = 0; i < count; i++) {
+        if (dispatch(scheduler, &due[i], &arena, err) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,114 @@
+#include "fleet.h"
+
+#include <sodium.h>
+#include <utlist.h>
+
+#include "base/id.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "store/nodes.h"
+#include "wire/protocol.h"
+
+struct peer *fleet_find(struct scheduler *scheduler, const char *node_id)
+{
+    struct peer *peer;
+    HASH_FIND_STR(scheduler->peers, node_id, peer);
+    return peer;
+}
+
+void peer_forget_conversation(struct peer *peer)
+{
+    arena_release(&peer->conversation.arena);
+    peer->conversation = (struct conversation){ 0 };
+}
+
+/* A URL that cannot be dialled leaves a closed socket, on which every call fails. */
+static void redial(struct peer *peer, const char *url)
+{
+    nng_close(peer->socket);
+    free(peer->control_url);
+    peer->control_url = xstrdup(url);
+
+    struct error err;
+    if (rpc_dial(url, &peer->socket, &err) < 0)
+        log_error("node %s: %s", peer->id, err.message);
+}
+
+static void adopt_record(struct scheduler *scheduler, const struct node_record *record)
+{
+    struct peer *peer = fleet_find(scheduler, record->id);
+    if (!peer) {
+        peer = xcalloc(1, sizeof *peer);
+        peer->id = xstrdup(record->id);
+        HASH_ADD_KEYPTR(hh, scheduler->peers, peer->id, strlen(peer->id), peer);
+    }
+    if (!text_equal(peer->control_url, record->control_url))
+        redial(peer, record->control_url);
+    if (record->credential_hash.len == sizeof peer->credential_hash)
+        memcpy(peer->credential_hash, record->credential_hash.data, sizeof peer->credential_hash);
+    if (peer->epoch != scheduler->epoch) {
+        peer->epoch = scheduler->epoch;
+        peer->cursor = record->journal_cursor;
+        peer_forget_conversation(peer);
+    }
+}
+
+int fleet_roll_call(struct scheduler *scheduler, struct error *err)
+{
+    auto_arena struct arena arena = { 0 };
+    struct node_record *records;
+    size_t count;
+    if (store_nodes_list(scheduler->db, scheduler->settings.region, &arena, &records, &count, err))
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        adopt_record(scheduler, &records[i]);
+    return 0;
+}
+
+void fleet_release(struct scheduler *scheduler)
+{
+    struct peer *peer = scheduler->peers;
+    HASH_CLEAR(hh, scheduler->peers);
+    for (struct peer *next; peer; peer = next) {
+        next = peer->hh.next;
+        nng_close(peer->socket);
+        peer_forget_conversation(peer);
+        free(peer->control_url);
+        free(peer->id);
+        free(peer);
+    }
+}
+
+struct rpc_call *peer_call(struct scheduler *scheduler, struct peer *peer, int64_t timeout_ms,
+                           int (*conclude)(struct scheduler *, struct rpc_call *, struct error *))
+{
+    struct rpc_call *call = xcalloc(1, sizeof *call);
+    call->peer = peer;
+    call->timeout_ms = timeout_ms;
+    call->conclude = conclude;
+
+    Control__Request *request = &call->request;
+    control__request__init(request);
+    request->version = CONTROL_VERSION;
+    request->credential_hash =
+        (ProtobufCBinaryData){ sizeof peer->credential_hash, peer->credential_hash };
+    request->cluster_id = arena_strdup(&call->arena, scheduler->cluster.id);
+    request->epoch = scheduler->epoch;
+    DL_APPEND(scheduler->outbox, call);
+    return call;
+}
+
+void peer_authenticate(struct rpc_call *call)
+{
+    const Control__Reply *reply = call->reply;
+    if (!reply)
+        return;
+    uint8_t hash[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(hash, (const uint8_t *)reply->credential, strlen(reply->credential));
+    if (secret_equal(hash, sizeof hash, call->peer->credential_hash, sizeof hash))
+        return;
+
+    error_format(&call->failure, ERR_UNAUTHENTICATED, "it did not show its credential%s%s",
+                 reply->fault ? ": " : "", reply->fault ? reply->fault->message : "");
+    call->reply = NULL;
+}
