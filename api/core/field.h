@@ -50,6 +50,7 @@ struct field {
     const char *rest_name; /* where E2B has another name; both are accepted everywhere */
     int64_t min, max;
     bool required;
+    bool null_is_zero; /* otherwise null is absent */
     enum audience audience;
     const char *const *choices; /* ends with NULL */
     const struct field *members;

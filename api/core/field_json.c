@@ -164,6 +164,8 @@ int fields_decode(const struct field *fields, json_t *object, enum audience audi
     json_t *value;
     json_object_foreach (object, name, value) {
         const struct field *field = field_find(fields, name, audience);
+        if (json_is_null(value) && field && field->null_is_zero)
+            field_assign_int(field, 0, args, err);
         if (json_is_null(value))
             continue;
         if (!field && audience == FOR_MCP)

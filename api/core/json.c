@@ -60,3 +60,13 @@ json_t *json_of_time(int64_t unix_ms)
 {
     return json_string(time_format(unix_ms).text);
 }
+
+json_t *json_of_members(const struct member *members, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++) {
+        if (members[i].value)
+            json_object_set_new_nocheck(object, members[i].name, members[i].value);
+    }
+    return object;
+}

@@ -16,3 +16,10 @@ json_t *json_of_bytes(const void *data, size_t len);
 json_t *json_of_text(const char *text);
 json_t *json_of_pairs(const struct pairs *pairs);
 json_t *json_of_time(int64_t unix_ms);
+
+struct member {
+    const char *name;
+    json_t *value; /* taken; NULL leaves the member out */
+};
+
+json_t *json_of_members(const struct member *members, size_t count);

@@ -7,6 +7,7 @@ enum subkey {
     SUBKEY_TICKET = 1,
     SUBKEY_SEAL = 2,
     SUBKEY_SEAL_ID = 3,
+    SUBKEY_FINGERPRINT = 4,
 };
 
 /* The stored form. The key id leaves room for a second key while one is being replaced. */
@@ -35,6 +36,7 @@ int keyring_init(struct keyring *keyring, const char *secret, struct error *err)
         return error_set(err, ERR_INVALID, "--secret must be 64 hex digits (openssl rand -hex 32)");
 
     derive(keyring->seal_key, SUBKEY_SEAL, master);
+    derive(keyring->fingerprint_key, SUBKEY_FINGERPRINT, master);
     derive(derived, SUBKEY_SEAL_ID, master);
     memcpy(keyring->seal_key_id, derived, sizeof keyring->seal_key_id);
     derive(derived, SUBKEY_TICKET, master);
@@ -78,6 +80,15 @@ void *keyring_open(const struct keyring *keyring, const char *owner, struct byte
         return NULL;
     }
     return message_unpack(arena, type, (struct bytes){ plain, len }, err);
+}
+
+struct bytes keyring_fingerprint(const struct keyring *keyring, struct bytes data,
+                                 struct arena *arena)
+{
+    uint8_t *digest = arena_alloc(arena, DIGEST_LEN);
+    crypto_generichash(digest, DIGEST_LEN, data.data, data.len, keyring->fingerprint_key,
+                       sizeof keyring->fingerprint_key);
+    return (struct bytes){ digest, DIGEST_LEN };
 }
 
 struct bytes digest_of(struct arena *arena, const void *data, size_t len)

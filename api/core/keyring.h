@@ -9,6 +9,7 @@ struct keyring {
     struct ticket_signer signer;
     uint8_t seal_key[32];
     uint8_t seal_key_id[4];
+    uint8_t fingerprint_key[32];
 };
 
 /* `secret` is 64 hex digits. */
@@ -19,6 +20,10 @@ struct bytes keyring_seal(const struct keyring *keyring, const char *owner,
                           const ProtobufCMessage *message, struct arena *arena);
 void *keyring_open(const struct keyring *keyring, const char *owner, struct bytes sealed,
                    const ProtobufCMessageDescriptor *type, struct arena *arena, struct error *err);
+
+/* A keyed hash, for comparing data that may hold secrets weak enough to guess. */
+struct bytes keyring_fingerprint(const struct keyring *keyring, struct bytes data,
+                                 struct arena *arena);
 
 /* SHA-256, in `arena`. */
 struct bytes digest_of(struct arena *arena, const void *data, size_t len);

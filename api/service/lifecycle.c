@@ -12,6 +12,11 @@ const char *const expiry_names[] = {
     NULL,
 };
 
+const char *expiry_name(Control__Expiry expiry)
+{
+    return (size_t)expiry < ARRAY_LEN(expiry_names) - 1 ? expiry_names[expiry] : "unknown";
+}
+
 #define AT(member) offsetof(struct retime_args, member)
 
 static const struct field retime_fields[] = {
@@ -35,10 +40,17 @@ static const struct field keepalive_fields[] = {
     { 0 },
 };
 
+static const struct field retention_fields[] = {
+    SANDBOX_FIELD(struct retime_args),
+    RETENTION_FIELD(AT(timers), .required = true),
+    { 0 },
+};
+
 static const struct field pause_fields[] = {
     SANDBOX_FIELD(struct pause_args),
     { "memory", FIELD_BOOL, offsetof(struct pause_args, memory),
       "False keeps only the disk, so that resuming is a new boot." },
+    { "requireHealthyGuest", FIELD_UNBUILT, .audience = FOR_REST },
     { 0 },
 };
 
@@ -49,6 +61,8 @@ static const struct field connect_fields[] = {
       .rest_name = "timeout", .min = 1, .max = MAX_TIMER_S },
     { "memory", FIELD_BOOL, offsetof(struct connect_args, memory),
       "False drops a paused sandbox's memory and boots it from its disk." },
+    { "cpuCount", FIELD_UNBUILT, .audience = FOR_REST },
+    { "memoryMB", FIELD_UNBUILT, .audience = FOR_REST },
     { 0 },
 };
 
@@ -63,6 +77,11 @@ const struct action sandbox_timeout_action = {
 const struct action sandbox_keepalive_action = {
     "sandbox.keepalive", "Restart a sandbox's idle timer.", SCOPE_SANDBOX_WRITE,
     keepalive_fields,    sizeof(struct retime_args),
+};
+const struct action sandbox_retention_action = {
+    "sandbox.retention",        "Set how long a sandbox is kept while paused.",
+    SCOPE_SANDBOX_WRITE,        retention_fields,
+    sizeof(struct retime_args),
 };
 const struct action sandbox_pause_action = {
     "sandbox.pause",           "Pause a sandbox, keeping its processes and files.",
@@ -156,7 +175,10 @@ static int submit_wake(struct call *call, const char *id, struct pending *out, s
 
 int sandbox_wake(struct call *call, struct sandbox *sandbox, struct error *err)
 {
-    if (!sandbox->status->policy->auto_resume)
+    /* Mere traffic must not reboot a sandbox whose processes were dropped. */
+    const Control__Status *status = sandbox->status;
+    bool would_reboot = status->state == CONTROL__STATE__PAUSED && !status->memory_kept;
+    if (!status->policy->auto_resume || would_reboot)
         return error_set(err, ERR_PAUSED, "sandbox '%s' is paused: resume it first", sandbox->id);
 
     struct pending pending;

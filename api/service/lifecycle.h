@@ -5,6 +5,7 @@
 
 #define MAX_TIMER_S (366 * 24 * 3600)
 #define DEFAULT_TIMEOUT_S 300
+#define DEFAULT_RETENTION_S (7 * 24 * 3600)
 
 /* The timers that create and retime share. The choices are those of control.Expiry. */
 struct timer_args {
@@ -18,6 +19,7 @@ struct timer_args {
 };
 
 extern const char *const expiry_names[];
+const char *expiry_name(Control__Expiry expiry);
 
 /* Rows of a field table for all of them but auto_resume, given where the struct lies. */
 /* clang-format off */
@@ -36,8 +38,11 @@ extern const char *const expiry_names[];
     EXPIRY_FIELD(at, on_idle, "What idleness does."),                                              \
     TIMER_FIELD(at, "max_lifetime_seconds", max_lifetime_s,                                        \
                 "Seconds from creation until it is killed, paused or not; 0: never."),             \
-    TIMER_FIELD(at, "paused_retention_seconds", paused_retention_s,                                \
-                "Seconds for which it is kept while paused; 0: until it is killed.")
+    RETENTION_FIELD(at)
+#define RETENTION_FIELD(at, ...)                                                                   \
+    { "paused_retention_seconds", FIELD_INT, (at) + offsetof(struct timer_args, paused_retention_s),\
+      "Seconds for which it is kept while paused; 0: until it is killed.", .max = UINT32_MAX,      \
+      .rest_name = "pausedRetentionSeconds", .null_is_zero = true, __VA_ARGS__ }
 /* clang-format on */
 
 struct retime_args {
@@ -57,8 +62,9 @@ struct connect_args {
     struct maybe_bool memory;
 };
 
-/* The first three take struct retime_args; kill takes struct sandbox_args. */
-extern const struct action sandbox_retime_action, sandbox_timeout_action, sandbox_keepalive_action;
+/* The first four take struct retime_args; kill takes struct sandbox_args. */
+extern const struct action sandbox_retime_action, sandbox_timeout_action;
+extern const struct action sandbox_keepalive_action, sandbox_retention_action;
 extern const struct action sandbox_pause_action, sandbox_connect_action, sandbox_kill_action;
 
 /* Changes the timers that are set, and restarts the idle one. */

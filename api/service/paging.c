@@ -2,11 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/id.h"
 #include "base/text.h"
-
-/* Past this, Postgres would call a time out of range. */
-#define LATEST_US INT64_C(253402300799000000)
 
 int page_begin(const struct page_args *args, struct page *page, struct error *err)
 {
@@ -16,8 +14,9 @@ int page_begin(const struct page_args *args, struct page *page, struct error *er
 
     char *end;
     long long created_us = strtoll(args->next_token, &end, 10);
-    if (created_us <= 0 || created_us > LATEST_US || *end != '-' || !id_is_valid(end + 1))
-        return error_set(err, ERR_INVALID, "the next token is not one that a list gave out");
+    if (created_us <= 0 || created_us / 1000 > LATEST_UNIX_MS || *end != '-' ||
+        !id_is_valid(end + 1))
+        return error_set(err, ERR_INVALID, "nextToken is not one that a list gave out");
     page->after = (struct position){ created_us, end + 1 };
     return 0;
 }

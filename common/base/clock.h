@@ -10,6 +10,9 @@
 /* A deadline is a reading of clock_steady_ms. */
 #define NO_DEADLINE INT64_MAX
 
+/* The end of the year 9999, past which RFC 3339 cannot go. */
+#define LATEST_UNIX_MS INT64_C(253402300799000)
+
 int64_t clock_unix_ms(void);
 int64_t clock_steady_ms(void);
 void clock_sleep_ms(int64_t duration_ms);

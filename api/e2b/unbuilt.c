@@ -1,0 +1,33 @@
+/* The parts of E2B that Paddock lacks answer 501 by name, rather than look like a wrong URL. */
+#include "e2b/routes.h"
+
+static const struct action volumes = { "volumes", "Volumes", SCOPE_PUBLIC };
+static const struct action secrets = { "secrets", "Secrets", SCOPE_PUBLIC };
+static const struct action builds = { "builds", "Template builds", SCOPE_PUBLIC };
+static const struct action tags = { "tags", "Template tags and publishing", SCOPE_PUBLIC };
+static const struct action egress = { "egress", "Egress rules", SCOPE_PUBLIC };
+static const struct action bulk_metrics = { "metrics", "Metrics of many sandboxes", SCOPE_PUBLIC };
+static const struct action teams = { "teams", "Teams", SCOPE_PUBLIC };
+
+static int refuse(struct request *req, UNUSED void *args, struct error *err)
+{
+    return error_set(err, ERR_UNSUPPORTED, "%s are not supported by Paddock",
+                     req->route->action->summary);
+}
+
+const struct route unbuilt_routes[] = {
+    { "*", "/volumes/*", &volumes, refuse, 501, BODY_STREAMED },
+    { "*", "/volumecontent/*", &volumes, refuse, 501, BODY_STREAMED },
+    { "*", "/secrets/*", &secrets, refuse, 501, BODY_STREAMED },
+    { "*", "/teams/*", &teams, refuse, 501, BODY_STREAMED },
+    { "POST", "/v3/templates", &builds, refuse, 501, BODY_STREAMED },
+    { "*", "/v2/templates/{id}/builds/*", &builds, refuse, 501, BODY_STREAMED },
+    { "*", "/templates/{id}/builds/*", &builds, refuse, 501, BODY_STREAMED },
+    { "*", "/templates/{id}/files/*", &builds, refuse, 501, BODY_STREAMED },
+    { "*", "/templates/tags", &tags, refuse, 501, BODY_STREAMED },
+    { "*", "/templates/{id}/tags/*", &tags, refuse, 501, BODY_STREAMED },
+    { "PATCH", "/v2/templates/{id}", &tags, refuse, 501, BODY_STREAMED },
+    { "PUT", "/sandboxes/{id}/network", &egress, refuse, 501, BODY_STREAMED },
+    { "GET", "/sandboxes/metrics", &bulk_metrics, refuse, 501, BODY_STREAMED },
+    { 0 },
+};

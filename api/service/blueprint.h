@@ -1,0 +1,30 @@
+/* A sandbox that is fully decided but not yet asked for. Create and fork both end here. */
+#pragma once
+
+#include "service/operation.h"
+#include "service/sandbox.h"
+
+struct blueprint {
+    /* Its name, template, artifact, type, resources and metadata; the rest is filled in. */
+    struct sandbox sandbox;
+    Stored__Config config; /* tokens are made afresh, as the two below say */
+    bool has_access_token;
+    bool has_traffic_token;
+    const char *runtime; /* empty: the artifact's, else the node's default */
+    Control__Policy policy;
+    uint32_t timeout_s;
+    const char *idempotency_key; /* or NULL */
+    struct bytes request_hash;
+};
+
+struct launch {
+    const char *sandbox_id;
+    struct pending pending;
+};
+
+/* Commits a new sandbox and its start. ERR_EXISTS if its name or idempotency key is taken. */
+int blueprint_launch(struct call *call, const struct blueprint *blueprint, struct launch *out,
+                     struct error *err);
+/* Blocks until it runs. *out may be a sandbox that has ended since. */
+int launch_await(struct call *call, const struct launch *launch, struct sandbox *out,
+                 struct error *err);

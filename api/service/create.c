@@ -1,0 +1,257 @@
+#include "service/create.h"
+
+#include <inttypes.h>
+
+#include "base/id.h"
+#include "base/text.h"
+#include "service/blueprint.h"
+#include "service/create_fields.h"
+#include "service/name.h"
+#include "service/template.h"
+#include "service/type.h"
+#include "wire/guest.h"
+
+#define LASTING_TIMEOUT_S 3600
+#define NAMED_IDLE_TIMEOUT_S 900
+
+static int choose_expiry(const struct create_args *args, Control__Expiry *out, struct error *err)
+{
+    bool pauses = VALUE_OR(args->auto_pause, args->name || args->lasting);
+    bool keeps_memory = VALUE_OR(args->auto_pause_memory, true);
+    if (!pauses && !keeps_memory)
+        return error_set(err, ERR_INVALID, "autoPauseMemory: false needs autoPause");
+
+    Control__Expiry implied = !pauses        ? CONTROL__EXPIRY__KILL
+                              : keeps_memory ? CONTROL__EXPIRY__PAUSE
+                                             : CONTROL__EXPIRY__PAUSE_DISK;
+    *out = VALUE_OR(args->timers.on_timeout, implied);
+    if ((args->auto_pause.set || args->auto_pause_memory.set) && *out != implied)
+        return error_set(err, ERR_INVALID, "on_timeout and autoPause disagree");
+    return 0;
+}
+
+static int choose_timers(const struct create_args *args, struct blueprint *plan, struct error *err)
+{
+    const struct timer_args *timers = &args->timers;
+    Control__Policy *policy = &plan->policy;
+    control__policy__init(policy);
+    if (choose_expiry(args, &policy->on_deadline, err) < 0)
+        return -1;
+
+    policy->idle_timeout_s =
+        VALUE_OR(timers->idle_timeout_s, args->name ? NAMED_IDLE_TIMEOUT_S : 0);
+    policy->on_idle = VALUE_OR(timers->on_idle, CONTROL__EXPIRY__PAUSE);
+    policy->max_lifetime_s = timers->max_lifetime_s.value;
+    policy->paused_retention_s =
+        VALUE_OR(timers->paused_retention_s, args->name ? 0 : DEFAULT_RETENTION_S);
+
+    bool drops_memory = policy->on_deadline == CONTROL__EXPIRY__PAUSE_DISK;
+    policy->auto_resume =
+        VALUE_OR(timers->auto_resume, (args->name || args->lasting) && !drops_memory);
+    if (policy->auto_resume && drops_memory)
+        return error_set(err, ERR_INVALID,
+                         "autoResume needs a pause that keeps memory, not autoPauseMemory: false");
+
+    int64_t usual_s = args->lasting ? LASTING_TIMEOUT_S : DEFAULT_TIMEOUT_S;
+    plan->timeout_s = VALUE_OR(timers->timeout_s, policy->idle_timeout_s ? 0 : usual_s);
+    if (!plan->timeout_s && !policy->idle_timeout_s)
+        return error_set(err, ERR_INVALID,
+                         "a timeout of 0 needs idle_timeout_seconds: "
+                         "every sandbox runs under one or the other");
+    return 0;
+}
+
+/* A size by the number may not exceed what the operator's largest types offer. */
+static int check_offered(const struct type_list *types, const struct create_args *args,
+                         struct error *err)
+{
+    int64_t most_cpus = 0, most_memory_mib = 0;
+    for (size_t i = 0; i < types->count; i++) {
+        most_cpus = MAX(most_cpus, types->items[i].resources.cpu_count);
+        most_memory_mib = MAX(most_memory_mib, (int64_t)types->items[i].resources.memory_mib);
+    }
+    if (args->cpu_count.value > most_cpus)
+        return error_set(err, ERR_INVALID, "cpuCount can be at most %" PRId64, most_cpus);
+    if (args->memory_mib.value > most_memory_mib)
+        return error_set(err, ERR_INVALID, "memoryMB can be at most %" PRId64, most_memory_mib);
+    return 0;
+}
+
+static int choose_size(struct call *call, const struct create_args *args,
+                       const struct template_record *source, struct blueprint *plan,
+                       struct error *err)
+{
+    const Control__Resources *usual = source->resources;
+    plan->sandbox.type = args->type ? args->type : template_type(source);
+    struct type_list types;
+    if (type_list(call, &types, err) < 0 || check_offered(&types, args, err) < 0)
+        return -1;
+    if (!text_equal(plan->sandbox.type, source->type)) {
+        const struct sandbox_type *type = type_pick(&types, plan->sandbox.type, err);
+        if (!type)
+            return -1;
+        usual = &type->resources;
+    }
+
+    Control__Resources *size = arena_memdup(call->arena, usual, sizeof *usual);
+    size->cpu_count = VALUE_OR(args->cpu_count, size->cpu_count);
+    size->memory_mib = VALUE_OR(args->memory_mib, (int64_t)size->memory_mib);
+    plan->sandbox.resources = size;
+
+    const Control__Resources *saved = source->resources;
+    bool resized = size->cpu_count != saved->cpu_count || size->memory_mib != saved->memory_mib;
+    if (source->type &&
+        (size->disk_mib != saved->disk_mib || (resized && source->artifact->has_memory)))
+        return error_set(err, ERR_INVALID, "snapshot '%s' starts only at its own size, type %s",
+                         args->template_ref, source->type);
+    return 0;
+}
+
+static int choose_runtime(const struct create_args *args, const struct template_record *source,
+                          struct blueprint *plan, struct error *err)
+{
+    const char *pinned = source->artifact->runtime;
+    plan->runtime = args->runtime.set ? runtime_names[args->runtime.value] : pinned;
+    if (*pinned && !text_equal(plan->runtime, pinned))
+        return error_set(err, ERR_INVALID, "template '%s' needs the runtime %s, not %s",
+                         args->template_ref, pinned, plan->runtime);
+    return 0;
+}
+
+/* Starts from the image's user, workdir and environment, or from those of a snapshot's source. */
+static int choose_environment(struct call *call, const struct create_args *args,
+                              const struct template_record *source, Stored__Config *config,
+                              struct error *err)
+{
+    Stored__Config of_image = { .n_env = source->image->n_env,
+                                .env = source->image->env,
+                                .user = source->image->user,
+                                .workdir = source->image->workdir };
+    const Stored__Config *inherited =
+        source->sealed_config.len
+            ? keyring_open(&call->app->keyring, source->artifact_id, source->sealed_config,
+                           &stored__config__descriptor, call->arena, err)
+            : &of_image;
+    if (!inherited)
+        return -1;
+
+    config->user = inherited->user;
+    config->workdir = inherited->workdir;
+    config->env = ARENA_NEW(call->arena, char *, inherited->n_env + args->env.count);
+    for (size_t i = 0; i < inherited->n_env; i++)
+        config->env[config->n_env++] = inherited->env[i];
+    for (size_t i = 0; i < args->env.count; i++) {
+        struct pair variable = args->env.items[i];
+        if (strchr(variable.key, '='))
+            return error_set(err, ERR_INVALID, "a variable's name cannot hold '=': %s",
+                             variable.key);
+        config->env[config->n_env++] =
+            arena_printf(call->arena, "%s=%s", variable.key, variable.value);
+    }
+    return 0;
+}
+
+static int choose_network(struct arena *arena, const struct network_args *args,
+                          struct blueprint *plan, struct error *err)
+{
+    static const char host_characters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[]${}";
+    const char *mask = args->mask_request_host ? args->mask_request_host : "";
+    if (mask[strspn(mask, host_characters)])
+        return error_set(err, ERR_INVALID, "network.maskRequestHost is not a host name");
+    if (!VALUE_OR(args->expose_localhost_ports, true))
+        return error_set(err, ERR_UNSUPPORTED,
+                         "network.exposeLocalhostPorts: false is not supported by Paddock");
+
+    Stored__Config *config = &plan->config;
+    plan->has_traffic_token = !VALUE_OR(args->allow_public_traffic, true);
+    config->no_internet = !VALUE_OR(args->allow_internet, true);
+    config->mask_request_host = (char *)mask;
+    config->https_ports = ARENA_NEW(arena, uint32_t, args->https_ports.count);
+    for (size_t i = 0; i < args->https_ports.count; i++) {
+        const char *text = args->https_ports.items[i];
+        int64_t port;
+        if (!text_to_int(text, &port) || port < 1 || port > UINT16_MAX || port == GUEST_PORT)
+            return error_set(err, ERR_INVALID, "network.httpsPorts cannot hold %s", text);
+        config->https_ports[config->n_https_ports++] = port;
+    }
+    return 0;
+}
+
+static int draw_up(struct call *call, struct create_args *args, struct blueprint *plan,
+                   struct error *err)
+{
+    if (create_args_apply_metadata(args, call->arena, err) < 0 ||
+        (args->name && name_check_label("name", args->name, err) < 0))
+        return -1;
+    if (text_is_empty(args->template_ref))
+        args->template_ref = DEFAULT_TEMPLATE;
+
+    struct template_record source;
+    if (template_find(call, args->template_ref, &source, err) < 0)
+        return -1;
+    plan->sandbox = (struct sandbox){
+        .name = args->name,
+        .template_id = source.id,
+        .template_name = source.name,
+        .artifact_id = source.artifact_id,
+        .metadata = args->metadata,
+    };
+    plan->has_access_token = VALUE_OR(args->secure, true);
+    stored__config__init(&plan->config);
+
+    if (choose_timers(args, plan, err) < 0 || choose_size(call, args, &source, plan, err) < 0 ||
+        choose_runtime(args, &source, plan, err) < 0 ||
+        choose_environment(call, args, &source, &plan->config, err) < 0)
+        return -1;
+    return choose_network(call->arena, &args->network, plan, err);
+}
+
+/* Returns 1 and the launch of an earlier request under the same key, 0 if there was none, or -1. */
+static int find_earlier(struct call *call, const struct blueprint *plan, struct launch *out,
+                        struct error *err)
+{
+    if (!plan->idempotency_key)
+        return 0;
+    struct error lookup;
+    struct keyed_operation earlier;
+    auto_store struct store *db = store_acquire(call->app->pool, &lookup);
+    if (!db || store_operation_by_key(db, call->caller.tenant_id, plan->idempotency_key,
+                                      call->arena, &earlier, &lookup) < 0)
+        return lookup.code == ERR_NOT_FOUND ? 0 : error_set(err, lookup.code, "%s", lookup.message);
+
+    if (!secret_equal(earlier.request_hash.data, earlier.request_hash.len, plan->request_hash.data,
+                      plan->request_hash.len))
+        return error_set(err, ERR_KEY_MISMATCH,
+                         "that Idempotency-Key was used for another request");
+    *out = (struct launch){ earlier.sandbox_id, operation_adopt(earlier.id) };
+    return 1;
+}
+
+static int launch_once(struct call *call, struct create_args *args, struct launch *out,
+                       struct error *err)
+{
+    struct blueprint plan = { .idempotency_key = args->idempotency_key };
+    if (args->idempotency_key)
+        plan.request_hash = keyring_fingerprint(&call->app->keyring, args->request, call->arena);
+
+    /* Before anything else, since a repeat is answered even if its template has gone since. */
+    int earlier = find_earlier(call, &plan, out, err);
+    if (earlier != 0)
+        return earlier < 0 ? -1 : 0;
+    if (draw_up(call, args, &plan, err) < 0)
+        return -1;
+    if (blueprint_launch(call, &plan, out, err) == 0)
+        return 0;
+    /* A concurrent repeat may have won. */
+    return err->code == ERR_EXISTS && find_earlier(call, &plan, out, err) > 0 ? 0 : -1;
+}
+
+int sandbox_create(struct call *call, struct create_args *args, struct sandbox *out,
+                   struct error *err)
+{
+    struct launch launch;
+    if (launch_once(call, args, &launch, err) < 0)
+        return -1;
+    return launch_await(call, &launch, out, err);
+}

@@ -1,0 +1,38 @@
+/* Making a sandbox. */
+#pragma once
+
+#include "service/lifecycle.h"
+
+struct network_args {
+    struct maybe_bool allow_internet;
+    struct maybe_bool allow_public_traffic;
+    struct maybe_bool expose_localhost_ports;
+    const char *mask_request_host;
+    struct texts https_ports;
+};
+
+struct create_args {
+    const char *template_ref;
+    const char *name;
+    const char *type;
+    struct maybe_int runtime;
+    struct maybe_int cpu_count, memory_mib;
+    struct pairs metadata;
+    struct pairs env;
+    struct timer_args timers;
+    struct network_args network;
+    /* E2B's words for timers.on_timeout. */
+    struct maybe_bool auto_pause, auto_pause_memory;
+    struct maybe_bool secure;
+
+    /* Set by the front. */
+    bool lasting; /* unless told otherwise it runs an hour, then pauses, and traffic wakes it */
+    const char *idempotency_key;
+    struct bytes request; /* what a repeat under that key must equal */
+};
+
+extern const struct action sandbox_create_action;
+
+/* Blocks until the sandbox takes commands. A repeat under one idempotency key gets the same one. */
+int sandbox_create(struct call *call, struct create_args *args, struct sandbox *out,
+                   struct error *err);

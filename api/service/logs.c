@@ -1,0 +1,35 @@
+#include "service/logs.h"
+
+#include "base/clock.h"
+
+#define MAX_LINES 1000
+
+static const struct field logs_fields[] = {
+    SANDBOX_FIELD(struct logs_args),
+    { "start", FIELD_INT, offsetof(struct logs_args, start_ms), "From this Unix millisecond on.",
+      "cursor", .max = LATEST_UNIX_MS },
+    { "limit", FIELD_INT, offsetof(struct logs_args, limit), "The most lines; 1,000 by default.",
+      .min = 1, .max = MAX_LINES },
+    { 0 },
+};
+
+const struct action sandbox_logs_action = {
+    "sandbox.logs",
+    "Read what happened to a sandbox and was done in it, even after its end.",
+    SCOPE_SANDBOX_READ,
+    logs_fields,
+    sizeof(struct logs_args),
+};
+
+int sandbox_logs(struct call *call, const struct logs_args *args, struct sandbox_event **out,
+                 size_t *count, struct error *err)
+{
+    struct sandbox sandbox;
+    if (sandbox_recall(call, args->sandbox_id, &sandbox, err) < 0)
+        return -1;
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db)
+        return -1;
+    return store_events_list(db, sandbox.id, args->start_ms.value, VALUE_OR(args->limit, MAX_LINES),
+                             call->arena, out, count, err);
+}

@@ -1,0 +1,17 @@
+/* A sandbox's log, which outlives it. */
+#pragma once
+
+#include "service/sandbox.h"
+#include "store/events.h"
+
+struct logs_args {
+    const char *sandbox_id;
+    struct maybe_int start_ms;
+    struct maybe_int limit;
+};
+
+extern const struct action sandbox_logs_action;
+
+/* Oldest first. */
+int sandbox_logs(struct call *call, const struct logs_args *args, struct sandbox_event **out,
+                 size_t *count, struct error *err);

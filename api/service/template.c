@@ -1,0 +1,159 @@
+#include "service/template.h"
+
+#include "base/text.h"
+#include "service/sandbox.h"
+
+#define AT(member) offsetof(struct template_list_args, member)
+
+static const struct field template_list_fields[] = {
+    PAGE_FIELDS(AT(page)),
+    { 0 },
+};
+
+static const struct field snapshot_list_fields[] = {
+    { "sandbox_id", FIELD_TEXT, AT(sandbox_id), "Only those of this sandbox.",
+      .rest_name = "sandboxID" },
+    { "name", FIELD_TEXT, AT(name), "Only those of this name or id." },
+    PAGE_FIELDS(AT(page)),
+    { 0 },
+};
+
+static const struct field template_fields[] = {
+    { "template", FIELD_TEXT, offsetof(struct template_args, template_ref),
+      "A template's or snapshot's name or id.", .rest_name = "templateID", .required = true },
+    { 0 },
+};
+
+const struct action template_list_action = {
+    "template.list",
+    "List the templates and snapshots that sandboxes can start from.",
+    SCOPE_SANDBOX_READ,
+    template_list_fields,
+    sizeof(struct template_list_args),
+};
+const struct action snapshot_list_action = {
+    "snapshot.list",      "List your snapshots, newest first.", SCOPE_SANDBOX_READ,
+    snapshot_list_fields, sizeof(struct template_list_args),
+};
+const struct action template_get_action = {
+    "template.get",
+    "Say whether a template or snapshot exists.",
+    SCOPE_SANDBOX_READ,
+    template_fields,
+    sizeof(struct template_args),
+};
+const struct action template_delete_action = {
+    "template.delete",
+    "Delete a snapshot. Sandboxes made from it go on.",
+    SCOPE_TEMPLATE_WRITE,
+    template_fields,
+    sizeof(struct template_args),
+};
+
+static int refuse_unknown(const char *reference, struct error *err)
+{
+    return error_set(err, ERR_NOT_FOUND, "template '%s' was not found", reference);
+}
+
+int template_name_parse(struct call *call, const char *reference, struct template_name *out,
+                        struct error *err)
+{
+    char *rest = arena_strdup(call->arena, reference);
+    if (strchr(rest, '/') && !text_equal(strsep(&rest, "/"), call->caller.tenant_name))
+        return refuse_unknown(reference, err);
+    out->name = strsep(&rest, ":");
+    out->tag = rest;
+    return 0;
+}
+
+const char *template_reference(struct call *call, const struct template_record *record)
+{
+    if (text_equal(record->tenant_id, SYSTEM_TENANT))
+        return record->name;
+    if (!record->name)
+        return arena_printf(call->arena, "%s:%s", record->id, record->tag);
+    return arena_printf(call->arena, "%s/%s:%s", call->caller.tenant_name, record->name,
+                        record->tag);
+}
+
+const char *template_type(const struct template_record *record)
+{
+    return record->type ? record->type : *record->image->type ? record->image->type : DEFAULT_TYPE;
+}
+
+int template_find(struct call *call, const char *reference, struct template_record *out,
+                  struct error *err)
+{
+    struct template_name name;
+    if (template_name_parse(call, reference, &name, err) < 0)
+        return -1;
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db)
+        return -1;
+    if (store_template_find(db, call->caller.tenant_id, call->app->settings.region, name.name,
+                            name.tag ? name.tag : DEFAULT_TAG, call->arena, out, err) < 0)
+        return err->code == ERR_NOT_FOUND ? refuse_unknown(reference, err) : -1;
+    return 0;
+}
+
+static int list(struct call *call, struct template_filter filter, const struct page_args *args,
+                struct template_list *out, struct error *err)
+{
+    filter.tenant_id = call->caller.tenant_id;
+    filter.region = call->app->settings.region;
+    struct page page = { 0 };
+    if (page_begin(args, &page, err) < 0)
+        return -1;
+
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db || store_templates_list(db, &filter, &page, call->arena, &out->items, &out->count, err))
+        return -1;
+    out->next_token = NULL;
+    if (page_trim(&page, &out->count)) {
+        const struct template_record *last = &out->items[out->count - 1];
+        out->next_token = page_token(call->arena, (struct position){ last->created_us, last->id });
+    }
+    return 0;
+}
+
+int template_list(struct call *call, const struct template_list_args *args,
+                  struct template_list *out, struct error *err)
+{
+    return list(call, (struct template_filter){ 0 }, &args->page, out, err);
+}
+
+int snapshot_list(struct call *call, const struct template_list_args *args,
+                  struct template_list *out, struct error *err)
+{
+    /* A snapshot may outlive all memory of its sandbox, so an unknown id is still a filter. */
+    struct sandbox source = { .id = args->sandbox_id };
+    if (source.id && sandbox_recall(call, source.id, &source, err) < 0 &&
+        err->code != ERR_NOT_FOUND)
+        return -1;
+
+    struct template_name name = { 0 };
+    if (args->name && template_name_parse(call, args->name, &name, err) < 0)
+        name.name = args->name; /* matches nothing: no name holds a slash */
+
+    struct template_filter filter = {
+        .snapshots_only = true,
+        .source_sandbox_id = source.id,
+        .id_or_name = name.name,
+        .tag = name.tag,
+    };
+    return list(call, filter, &args->page, out, err);
+}
+
+int template_delete(struct call *call, const struct template_args *args, struct error *err)
+{
+    struct template_record record;
+    if (template_find(call, args->template_ref, &record, err) < 0)
+        return -1;
+    if (text_equal(record.tenant_id, SYSTEM_TENANT))
+        return error_set(err, ERR_FORBIDDEN, "template '%s' is built in", record.name);
+
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db || call_audit(call, db, NULL, args->template_ref, err) < 0)
+        return -1;
+    return store_template_delete(db, call->caller.tenant_id, record.id, err);
+}
