@@ -1,3 +1,4 @@
 # Everything that needs Linux or root is in up/.
-paddock_library(cli FOLDERS client verbs up LINKS base PACKAGES libcurl jansson gnutls)
+paddock_library(cli FOLDERS client copy verbs up LINKS base
+                PACKAGES libcurl jansson libarchive gnutls)
 paddock_program(paddock cli)

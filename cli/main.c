@@ -6,11 +6,33 @@
 #include "base/text.h"
 #include "output.h"
 #include "up/verbs.h"
+#include "verbs/verbs.h"
 
 static const struct verb *const verbs[] = {
     &verb_up,
     &verb_down,
     &verb_doctor,
+    &verb_create,
+    &verb_list,
+    &verb_get,
+    &verb_exec,
+    &verb_shell,
+    &verb_cp,
+    &verb_logs,
+    &verb_metrics,
+    &verb_kill,
+    &verb_pause,
+    &verb_resume,
+    &verb_timeout,
+    &verb_keepalive,
+    &verb_lifecycle,
+    &verb_snapshot_create,
+    &verb_snapshot_list,
+    &verb_snapshot_delete,
+    &verb_fork,
+    &verb_rollback,
+    &verb_templates,
+    &verb_types,
 };
 
 /* With a `group`, only the verbs whose first word it is. Returns how many there were. */

@@ -1,12 +1,12 @@
 #include "verb.h"
 
 #include "base/text.h"
+#include "client/client.h"
 #include "output.h"
 
 /* The verb's own options follow these in memory. */
 struct common_options {
-    const char *url;
-    const char *api_key;
+    struct client_settings client;
     bool json;
     max_align_t own[];
 };
@@ -14,10 +14,12 @@ struct common_options {
 static const struct setting common_settings[] = {
     { "json", SETTING_SWITCH, offsetof(struct common_options, json), .flag_only = true,
       .help = "Print JSON" },
-    { "url", SETTING_TEXT, offsetof(struct common_options, url), .value_name = "URL",
+    { "url", SETTING_TEXT, offsetof(struct common_options, client.url), .value_name = "URL",
       .help = "The API's address (default: that of a local 'paddock up')" },
-    { "api-key", SETTING_SECRET, offsetof(struct common_options, api_key),
+    { "api-key", SETTING_SECRET, offsetof(struct common_options, client.api_key),
       .help = "The API key (default: that of a local 'paddock up')" },
+    { "ca-file", SETTING_TEXT, offsetof(struct common_options, client.ca_file),
+      .value_name = "FILE", .help = "Trust this CA for an https:// URL" },
 };
 
 static const struct setting *all_settings(const struct verb *verb, struct arena *arena)
@@ -46,6 +48,12 @@ static int check_operands(const struct verb *verb, const struct setting_list *op
     if (operands->count > verb->max_operands)
         return error_set(err, ERR_INVALID, "unexpected argument '%s'; see 'paddock %s --help'",
                          operands->items[verb->max_operands], verb->name);
+    /* As from `paddock kill "$id"` with no id set. Only a command's arguments may be empty. */
+    for (size_t i = 0; i < MIN(operands->count, verb->flags_end_after ?: SIZE_MAX); i++) {
+        if (!*operands->items[i])
+            return error_set(err, ERR_INVALID, "an argument is empty; usage: paddock %s [flags] %s",
+                             verb->name, verb->operands);
+    }
     return 0;
 }
 
@@ -66,6 +74,9 @@ static int parse_and_run(const struct verb *verb, int argc, char **argv, struct 
     if (parsed == SETTINGS_PRINTED)
         return 0;
     if (parsed < 0 || check_operands(verb, &operands, err) < 0)
+        return -1;
+
+    if (!verb->local && client_open(call->arena, &common->client, &call->client, err) < 0)
         return -1;
 
     call->options = common->own;

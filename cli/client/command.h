@@ -1,0 +1,31 @@
+/* Running a command in a sandbox as if it ran here: its input, output, signals and status. */
+#pragma once
+
+#include "client/envd.h"
+
+#define EXIT_BY_SIGNAL 128
+
+/* Output is gathered in the buffer if there is one, and otherwise written to the descriptor. */
+struct outlet {
+    int fd;
+    struct buffer *buffer;
+};
+
+struct command {
+    const struct envd *envd;
+    const char *const *argv; /* ended by NULL */
+    const char *cwd;         /* optional */
+    struct setting_list env; /* KEY=VALUE */
+    int64_t timeout_ms;      /* 0 is none; passing it is ERR_TIMEOUT */
+    bool has_pty;            /* joined to the terminal on stdin, if there is one */
+    int input;               /* -1 is none */
+    struct outlet out, errors;
+};
+
+/*
+ * Blocks until the command ends, passing our signals on to it. A command that we can no longer
+ * serve is killed. The status is a shell's: EXIT_BY_SIGNAL plus the number, after a signal.
+ */
+int command_run(const struct command *command, int *exit_status, struct error *err);
+/* The status for envd's End event. */
+int command_exit_status(const json_t *end);

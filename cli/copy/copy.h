@@ -1,0 +1,19 @@
+/* Copying between this machine and a sandbox, with the paths of `cp -R`. Both block. */
+#pragma once
+
+#include "client/envd.h"
+
+struct copy {
+    const struct envd *envd;
+    const char *local; /* "-" is stdin or stdout */
+    const char *remote;
+    bool keeps_all_links;
+
+    /* Results. */
+    const char *destination; /* in the client's arena */
+    size_t entries, left_out;
+};
+
+/* Copying a folder changes the working directory, and needs `tar` in the sandbox. */
+int copy_in(struct copy *copy, struct error *err);
+int copy_out(struct copy *copy, struct error *err);
