@@ -72,8 +72,8 @@ def test_a_service_refuses_root(cluster, program):
     settings = {"PADDOCK_DATABASE_URL": cluster.database_url, "PADDOCK_SECRET": "0" * 64}
     env = cluster.base_env | settings
     done = subprocess.run([program], env=env, capture_output=True, text=True, timeout=30)
-    assert done.returncode == 1
-    assert "root" in done.stderr
+    assert done.returncode != 0
+    assert "refusing to run as root" in done.stderr
 
 
 def test_the_private_postgres_is_durable_and_off_the_network(cluster):

@@ -3,8 +3,8 @@ if(NOT PADDOCK_TESTS OR NOT PADDOCK_SANITIZE MATCHES address)
   return()
 endif()
 
-# tests/e2e/test_sanitizer.py preloads this into real services.
-add_library(planted-leak SHARED leak.c)
+# tests/e2e/test_sanitizer.py preloads this into a real service.
+add_library(planted-leak SHARED leak.c leak_on_load.c)
 set_target_properties(planted-leak PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
 
 pkg_check_modules(criterion REQUIRED QUIET IMPORTED_TARGET criterion)

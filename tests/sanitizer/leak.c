@@ -1,8 +1,6 @@
 #include "leak.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 void leak_plant(void)
 {
@@ -13,11 +11,4 @@ void leak_plant(void)
         lost = malloc(4242);
     if (lost)
         lost = NULL;
-}
-
-__attribute__((constructor)) static void leak_if_named(void)
-{
-    const char *victim = getenv("PLANT_LEAK_IN");
-    if (victim && strcmp(victim, program_invocation_short_name) == 0)
-        leak_plant();
 }
