@@ -136,8 +136,8 @@ struct instance_save {
 };
 
 /* The artifact is durable on return. After a failure there is none. Unless `stay_frozen` applies,
- * the machine is left as it was found, running or frozen. Saving memory may reset connections to
- * the guest. */
+ * the machine is left as it was found, running or frozen; but a cancelled save may leave it frozen.
+ * Saving memory may reset connections to the guest. */
 struct artifact *instance_save(struct instance *instance, const struct instance_save *save,
                                int cancel_fd, struct error *err);
 

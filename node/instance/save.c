@@ -101,7 +101,8 @@ struct artifact *instance_save(struct instance *instance, const struct instance_
 
     struct error undo;
     draft_release(&draft); /* first, in case it filled the disk */
-    if (set_frozen(instance, was_frozen, &undo) < 0)
+    /* Thawing waits for the save that was given up, and whoever cancels is about to kill. */
+    if (err->code != ERR_CANCELLED && set_frozen(instance, was_frozen, &undo) < 0)
         log_warn("instance %s, after a failed save: %s", instance->id, undo.message);
     return NULL;
 }

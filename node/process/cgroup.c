@@ -127,16 +127,16 @@ static int set_limits(const struct cgroup *group, const struct cgroup_limits *li
     uint64_t memory_bytes = limits->memory_mib * MIB;
     uint64_t quota_us = (uint64_t)limits->cpu_count * CPU_PERIOD_US;
     const struct {
-        enum cgroup_role role;
         const char *v1_name, *v2_name;
         uint64_t value;
+        enum cgroup_role role;
         bool needs_swap_accounting;
     } rows[] = {
-        { CGROUP_MEMORY, "memory.limit_in_bytes", "memory.max", memory_bytes },
-        { CGROUP_MEMORY, "memory.memsw.limit_in_bytes", "memory.swap.max",
-          group->is_v2 ? 0 : memory_bytes, .needs_swap_accounting = true },
-        { CGROUP_CPU, "cpu.cfs_quota_us", "cpu.max", quota_us },
-        { CGROUP_PIDS, "pids.max", "pids.max", limits->max_tasks },
+        { "memory.limit_in_bytes", "memory.max", memory_bytes, CGROUP_MEMORY },
+        { "memory.memsw.limit_in_bytes", "memory.swap.max", group->is_v2 ? 0 : memory_bytes,
+          CGROUP_MEMORY, .needs_swap_accounting = true },
+        { "cpu.cfs_quota_us", "cpu.max", quota_us, CGROUP_CPU },
+        { "pids.max", "pids.max", limits->max_tasks, CGROUP_PIDS },
     };
 
     for (size_t i = 0; i < ARRAY_LEN(rows); i++) {

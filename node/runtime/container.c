@@ -26,25 +26,27 @@
 /* Where the engine sees that folder: the container's root may be unable to enter those above it. */
 #define BUNDLE "/tmp"
 
-struct container {
-    struct runtime runtime;
-    struct runtime_config config;
-    char *engine;
-    const char *no_cgroups_flag; /* it starts in ours */
-    int userns;
-};
-
 static const struct engine {
     const char *name;
-    const char *no_cgroups_flag;
+    const char *no_cgroups_flag; /* it starts in ours */
+    bool mounts_in_proc;
 } engines[] = {
-    { "crun", "--cgroup-manager=disabled" },
+    { "crun", "--cgroup-manager=disabled", .mounts_in_proc = true },
     { "runc", "--rootless=true" }, /* lets it go on without */
 };
 
+struct container {
+    struct runtime runtime;
+    struct runtime_config config;
+    const struct engine *engine;
+    char *engine_path;
+    int userns;
+};
+
 static const char *const capabilities[] = {
-    "CAP_AUDIT_WRITE", "CAP_CHOWN",  "CAP_DAC_OVERRIDE", "CAP_FOWNER",     "CAP_FSETID", "CAP_KILL",
-    "CAP_SETFCAP",     "CAP_SETGID", "CAP_SETUID",       "CAP_SYS_CHROOT", NULL,
+    "CAP_AUDIT_WRITE", "CAP_CHOWN",      "CAP_DAC_OVERRIDE", "CAP_FOWNER",
+    "CAP_FSETID",      "CAP_KILL",       "CAP_SETFCAP",      "CAP_SETGID",
+    "CAP_SETUID",      "CAP_SYS_CHROOT", "CAP_SYS_PTRACE",   NULL,
 };
 
 /* What tells of the host, or of other sandboxes. */
@@ -84,10 +86,10 @@ static const char *path_in(struct arena *arena, const struct machine *machine, c
 static int find_engine(struct container *container, struct error *err)
 {
     for (size_t i = 0; i < ARRAY_LEN(engines); i++) {
-        container->engine = spawn_find_program(engines[i].name);
-        container->no_cgroups_flag = engines[i].no_cgroups_flag;
-        if (container->engine)
-            return runtime_read_version(&container->runtime, container->engine, err);
+        container->engine_path = spawn_find_program(engines[i].name);
+        container->engine = &engines[i];
+        if (container->engine_path)
+            return runtime_read_version(&container->runtime, container->engine_path, err);
     }
     return error_set(err, ERR_UNSUPPORTED, "neither crun nor runc is installed");
 }
@@ -96,7 +98,7 @@ static void container_close(struct runtime *runtime)
 {
     struct container *container = container_of(runtime);
     fd_release(&container->userns);
-    free(container->engine);
+    free(container->engine_path);
     free(container);
 }
 
@@ -186,8 +188,24 @@ static json_t *id_mapping(void)
                      USERNS_ID_COUNT);
 }
 
-static int write_bundle(const struct machine *machine, const struct launch *launch,
-                        struct error *err)
+/* Programs tell a new boot by this id, so each start has its own instead of the host's. */
+static int add_boot_id(json_t *config, const struct machine *machine, struct error *err)
+{
+    auto_buffer struct buffer uuid = { 0 };
+    if (file_read(AT_FDCWD, "/proc/sys/kernel/random/uuid", KIB, &uuid, err) < 0)
+        return -1;
+
+    auto_free char *path = xasprintf("%s/boot_id", machine->dir);
+    auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0444);
+    if (fd < 0 || fchmod(fd, 0444) < 0)
+        return error_system(err, "create %s", path);
+
+    oci_add_mount(config, "/proc/sys/kernel/random/boot_id", "bind", BUNDLE "/boot_id", "bind,ro");
+    return fd_write_all(fd, uuid.data, uuid.len, NO_DEADLINE, err);
+}
+
+static int write_bundle(const struct engine *engine, const struct machine *machine,
+                        const struct launch *launch, struct error *err)
 {
     /* It keeps the network namespace that the engine starts in, and has no rights over it. */
     static const char *const namespaces[] = { "user", "mount", "pid", "ipc", "uts", "cgroup" };
@@ -211,6 +229,8 @@ static int write_bundle(const struct machine *machine, const struct launch *laun
     oci_set_linux(config, "maskedPaths", oci_strings(masked_paths));
     oci_set_linux(config, "readonlyPaths", oci_strings(read_only_paths));
     oci_set_linux(config, "seccomp", seccomp_profile_new());
+    if (engine->mounts_in_proc && add_boot_id(config, machine, err) < 0)
+        return -1;
     return oci_write(config, machine, err);
 }
 
@@ -234,7 +254,7 @@ static const char *prepare_engine(UNUSED const void *context)
         return "mount sysfs";
 
     /* runc leaves cgroups alone only if it cannot write them, and crun refuses a hybrid layout. */
-    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
     umount2(CGROUP_ROOT "/unified", MNT_DETACH);
     if (mount_setattr(AT_FDCWD, CGROUP_ROOT, AT_RECURSIVE, &read_only, sizeof read_only) < 0)
         return "protect the cgroups";
@@ -247,13 +267,13 @@ static int container_start(struct runtime *runtime, const struct machine *machin
     struct container *container = container_of(runtime);
     if (make_root(container, machine, launch, err) < 0 ||
         install_guest(container, machine, launch->patience, err) < 0 ||
-        write_bundle(machine, launch, err) < 0)
+        write_bundle(container->engine, machine, launch, err) < 0)
         return -1;
 
     const char *argv[] = {
-        container->engine,
+        container->engine_path,
         "--root=" BUNDLE "/state",
-        container->no_cgroups_flag,
+        container->engine->no_cgroups_flag,
         "run",
         "--detach",
         "--no-new-keyring",

@@ -13,7 +13,8 @@
 #define MEMINFO "meminfo"
 
 static const char *const flags[] = {
-    "--root=" RUNSC_STATE,
+    "--root",
+    RUNSC_STATE,
     "--ignore-cgroups",    /* it starts in ours */
     "--directfs=false",    /* so the sandbox runs as nobody, and cannot open host files at all */
     "--overlay2=none",     /* paddock-boot makes the overlay, with a size */
