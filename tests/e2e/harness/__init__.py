@@ -8,7 +8,7 @@ from .paths import REPO
 from .waiting import wait_until
 
 # Every runtime that the contract tests run on. The first serves tests that name none.
-RUNTIMES = ("gvisor",)
+RUNTIMES = ("gvisor", "container")
 
 __all__ = [
     "REPO",

@@ -43,6 +43,7 @@ class Cluster:
             "PATH": f"{binaries}:{os.environ['PATH']}",
             "HOME": str(home),
             "LANG": "C.UTF-8",
+            "PADDOCK_EXTRA_RUNTIMES": "container",
             **{name: os.environ[name] for name in ["PADDOCK_CACHE_DIR"] if name in os.environ},
             **sanitizer.environment(home / "sanitizer"),
         }
