@@ -7,6 +7,7 @@
 #include "output.h"
 
 #define COLUMN_GAP 2
+#define CENTURY_MS (INT64_C(100) * 365 * 24 * 3600 * 1000)
 
 static void format_leaf(struct buffer *out, const json_t *value)
 {
@@ -151,6 +152,10 @@ void table_relative_time(struct buffer *out, const json_t *value)
         return;
     }
     int64_t ahead_ms = unix_ms - clock_unix_ms(), seconds = imaxabs(ahead_ms) / 1000;
+    if (ahead_ms > CENTURY_MS) {
+        buffer_puts(out, "no deadline");
+        return;
+    }
     size_t first = 0;
     while (first + 1 < ARRAY_LEN(units) && seconds < units[first].seconds)
         first++;

@@ -254,7 +254,9 @@ int command_exit_status(const json_t *end)
         return (int)code;
     const char *cause = text_after(json_text_at(end, "status"), "signal: ");
     for (int number = 1; cause && number < NSIG; number++) {
-        if (strcasecmp(cause, strsignal(number)) == 0)
+        const char *name = strsignal(number);
+        size_t len = strlen(name);
+        if (strncasecmp(cause, name, len) == 0 && (!cause[len] || cause[len] == ' '))
             return EXIT_BY_SIGNAL + number;
     }
     return UINT8_MAX;

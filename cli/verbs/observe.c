@@ -5,6 +5,8 @@
 #include "output.h"
 #include "verbs/common.h"
 
+#define LOG_PAGE 1000
+
 struct observe_options {
     int64_t since_ms;
 };
@@ -15,15 +17,37 @@ static const struct setting settings[] = {
     { 0 },
 };
 
-/* The route's `start` counts in units of `unit_ms`. */
-static const char *path_since(const struct call *call, const char *suffix, int64_t unit_ms)
+static int64_t start_ms_of(const struct call *call)
 {
     const struct observe_options *options = call->options;
-    const char *path = rest_sandbox_path(call->client, call->operands[0], suffix);
-    if (!options->since_ms)
-        return path;
-    int64_t start_ms = MAX(clock_unix_ms() - options->since_ms, 0);
-    return arena_printf(call->arena, "%s?start=%" PRId64, path, start_ms / unit_ms);
+    return options->since_ms ? MAX(clock_unix_ms() - options->since_ms, 0) : 0;
+}
+
+static int64_t time_of(const json_t *log)
+{
+    int64_t unix_ms = 0;
+    time_parse(json_text_at(log, "timestamp"), &unix_ms, &(struct error){ 0 });
+    return unix_ms;
+}
+
+/* Pages go by time, so a full one leaves the lines of its last millisecond to the next. */
+static int fetch_logs(const struct call *call, json_t *logs, struct error *err)
+{
+    for (int64_t start_ms = start_ms_of(call);;) {
+        auto_free char *suffix = xasprintf("/logs?start=%" PRId64 "&limit=%d", start_ms, LOG_PAGE);
+        auto_json json_t *reply = NULL;
+        if (call_sandbox(call, "GET", suffix, NULL, &reply, err) < 0)
+            return -1;
+        json_t *page = json_object_get(reply, "logs");
+        int64_t last_ms = time_of(json_array_get(page, LOG_PAGE - 1));
+        if (last_ms <= start_ms) {
+            json_array_extend(logs, page);
+            return 0;
+        }
+        for (size_t i = 0; time_of(json_array_get(page, i)) < last_ms; i++)
+            json_array_append(logs, json_array_get(page, i));
+        start_ms = last_ms;
+    }
 }
 
 static void print_log_line(const json_t *log)
@@ -37,10 +61,9 @@ static void print_log_line(const json_t *log)
 
 static int run_logs(struct call *call, struct error *err)
 {
-    auto_json json_t *reply = NULL;
-    if (rest_call(call->client, "GET", path_since(call, "/logs", 1), NULL, &reply, err) < 0)
+    auto_json json_t *logs = json_array();
+    if (fetch_logs(call, logs, err) < 0)
         return -1;
-    const json_t *logs = json_object_get(reply, "logs");
     if (call->json) {
         json_print(logs);
         return 0;
@@ -61,7 +84,9 @@ static int run_metrics(struct call *call, struct error *err)
         { "OF", "diskTotal", table_bytes },
         { 0 },
     };
-    return print_list(call, path_since(call, "/metrics", 1000), columns, "no samples yet", err);
+    auto_free char *suffix = xasprintf("/metrics?start=%" PRId64, start_ms_of(call) / 1000);
+    const char *path = rest_sandbox_path(call->client, call->operands[0], suffix);
+    return print_list(call, path, columns, "no samples yet", err);
 }
 
 const struct verb verb_logs = {

@@ -25,13 +25,20 @@ static const struct column columns[] = {
     { "TEMPLATE", "alias" },
     { "RUNTIME", "runtime" },
     { "STARTED", "startedAt", table_relative_time },
-    { "ENDS", "endAt", table_relative_time },
+    { "RUNS UNTIL", "endAt", table_relative_time },
     { "REASON", "endReason" },
     { "METADATA", "metadata" },
     { 0 },
 };
 
-/* As the SDKs do it: each side is encoded, then the whole, and then the query encodes that. */
+/* As the SDKs do it, and the query then encodes it a third time. */
+static void encode_twice(struct buffer *out, const char *text)
+{
+    auto_buffer struct buffer once = { 0 };
+    percent_encode(&once, text);
+    percent_encode(out, buffer_text(&once));
+}
+
 static int add_metadata_filter(struct buffer *path, const struct setting_list *pairs,
                                struct error *err)
 {
@@ -40,17 +47,15 @@ static int add_metadata_filter(struct buffer *path, const struct setting_list *p
         return -1;
 
     auto_buffer struct buffer joined = { 0 };
-    auto_buffer struct buffer encoded = { 0 };
     const char *key;
     json_t *value;
     json_object_foreach (json_object_get(holder, "metadata"), key, value) {
         buffer_puts(&joined, joined.len ? "&" : "");
-        percent_encode(&joined, key);
+        encode_twice(&joined, key);
         buffer_puts(&joined, "=");
-        percent_encode(&joined, json_string_value(value));
+        encode_twice(&joined, json_string_value(value));
     }
-    percent_encode(&encoded, buffer_text(&joined));
-    rest_add_parameter(path, "metadata", joined.len ? encoded.data : NULL);
+    rest_add_parameter(path, "metadata", joined.data);
     return 0;
 }
 
