@@ -22,3 +22,8 @@ if(PADDOCK_SANITIZE)
   add_compile_options("$<${sanitized}:-fsanitize=${PADDOCK_SANITIZE};-fno-sanitize-recover=all>")
   add_link_options("$<${sanitized}:-fsanitize=${PADDOCK_SANITIZE}>")
 endif()
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER ${CCACHE})
+endif()
