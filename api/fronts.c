@@ -1,10 +1,11 @@
 /* Everything that the API serves. */
 #include "e2b/routes.h"
+#include "envd/front.h"
 #include "http/health.h"
 
 static const struct front rest_front = {
     .tables = (const struct route *const[]){ health_routes, unbuilt_routes, sandbox_routes,
-                                             template_routes, type_routes, NULL },
+                                             metrics_routes, template_routes, type_routes, NULL },
 };
 
-const struct front *const fronts[] = { &rest_front, NULL };
+const struct front *const fronts[] = { &envd_front, &rest_front, NULL };

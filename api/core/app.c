@@ -1,6 +1,7 @@
 #include "core/app.h"
 
 #include "base/id.h"
+#include "core/link_pool.h"
 #include "core/waiter.h"
 #include "store/cluster.h"
 
@@ -29,11 +30,13 @@ int app_open(struct app *app, struct error *err)
     if (keyring_init(&app->keyring, app->settings.secret, err) < 0 || check_database(app, err) < 0)
         return -1;
     app->pool = store_pool_new(app->settings.database_url, app->settings.database_connections);
+    app->links = link_pool_new();
     return waiter_start(app->settings.database_url, &app->waiter, err);
 }
 
 void app_close(struct app *app)
 {
     waiter_stop(app->waiter);
+    link_pool_free(app->links);
     store_pool_free(app->pool);
 }

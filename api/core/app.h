@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "base/bucket.h"
 #include "base/settings.h"
 #include "core/keyring.h"
 #include "store/store.h"
@@ -34,6 +35,8 @@ struct app {
     struct keyring keyring;
     struct store_pool *pool;
     struct waiter *waiter;
+    struct link_pool *links;
+    struct bucket token_searches;
     atomic_bool stopping;
 };
 

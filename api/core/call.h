@@ -35,6 +35,7 @@ struct call {
     const struct action *action;
     /* Set by a service once a blind retry could repeat an effect. */
     bool had_effect;
+    size_t guest_bytes; /* how much of the arena holds what guests sent */
     int64_t started_ms;
     struct audit_mark audit;
 };

@@ -1,6 +1,7 @@
 /* Ticketed streams to the node that holds a sandbox (stream.proto). Nothing here is audited. */
 #pragma once
 
+#include "base/fd.h"
 #include "service/sandbox.h"
 #include "stream.pb-c.h"
 

@@ -1,0 +1,23 @@
+#include "store/sealed.h"
+
+#include "store/query.h"
+
+int store_sandboxes_sealed(struct store *db, const char *region, size_t limit, struct arena *arena,
+                           struct sealed_sandbox **out, size_t *count, struct error *err)
+{
+    static const char sql[] =
+        "SELECT id, sealed_config FROM sandboxes WHERE region = $1 AND killed_by IS NULL"
+        " ORDER BY created_at DESC LIMIT $2";
+
+    auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(region), P_INT(limit)), err);
+    if (!rows)
+        return -1;
+    *count = PQntuples(rows);
+    *out = ARENA_NEW(arena, struct sealed_sandbox, *count);
+    for (size_t i = 0; i < *count; i++) {
+        struct row row = { rows, i, arena };
+        (*out)[i].id = row_text(&row);
+        (*out)[i].sealed_config = row_bytes(&row);
+    }
+    return 0;
+}
