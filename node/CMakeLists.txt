@@ -1,7 +1,7 @@
 find_package(nng CONFIG REQUIRED)
 
 paddock_library(node
-  FOLDERS agent artifact disk instance process relay runtime
+  FOLDERS agent artifact disk instance process relay runtime runtime/microvm
   LINKS net wire nng::nng
   PACKAGES jansson libsodium)
 paddock_program(paddock-node node)

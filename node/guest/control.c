@@ -43,7 +43,7 @@ int handle_greet(struct session *session, const Guest__Request *request, struct 
     return 0;
 }
 
-static int set_clock(int64_t time_ns, struct error *err)
+int control_set_clock(int64_t time_ns, struct error *err)
 {
     struct timespec now = { .tv_sec = time_ns / NS_PER_S, .tv_nsec = time_ns % NS_PER_S };
 
@@ -53,7 +53,7 @@ static int set_clock(int64_t time_ns, struct error *err)
 }
 
 /* Adding entropy is not enough: forks would share their random bytes until the next reseed. */
-static int reseed(struct arena *arena, ProtobufCBinaryData entropy, struct error *err)
+int control_reseed(struct arena *arena, ProtobufCBinaryData entropy, struct error *err)
 {
     if (entropy.len == 0)
         return 0;
@@ -132,8 +132,8 @@ int handle_configure(struct session *session, const Guest__Request *request, str
 
     if (configure->secret.len > GUEST_SECRET_MAX)
         return error_set(err, ERR_INVALID, "a secret is limited to %d bytes", GUEST_SECRET_MAX);
-    if (set_clock(configure->time_ns, err) < 0 ||
-        reseed(&session->arena, configure->entropy, err) < 0 ||
+    if (control_set_clock(configure->time_ns, err) < 0 ||
+        control_reseed(&session->arena, configure->entropy, err) < 0 ||
         set_hostname(configure->hostname, err) < 0)
         return -1;
 

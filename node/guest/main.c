@@ -10,14 +10,19 @@
  *
  * With --provide-sudo it links /usr/local/bin/sudo to itself, and acts as sudo under that name.
  * Without, it removes that link, which a disk may have brought from another runtime.
+ *
+ * In a virtual machine the kernel starts it, with the arguments of wire/boot.h.
  */
 #include <string.h>
+#include <termios.h>
+#include <unistd.h>
 
 #include "base/daemon.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "guest.h"
 #include "sudo/client.h"
+#include "vm/boot.h"
 
 static const struct setting settings[] = {
     { .name = "secret-hash",
@@ -52,11 +57,8 @@ static const struct usage usage = {
     .settings = settings,
 };
 
-int main(int argc, char **argv)
+static int serve(int argc, char **argv)
 {
-    if (argc > 0 && strcmp(basename(argv[0]), "sudo") == 0)
-        return sudo_main(argc, argv);
-
     /* Static, because worker threads may use it until the process is gone. */
     static struct guest guest;
     auto_arena struct arena arena = { 0 };
@@ -67,4 +69,26 @@ int main(int argc, char **argv)
     if (result == 0)
         result = guest_run(&guest, &err);
     return daemon_exit_status(usage.command, result, &err);
+}
+
+static int boot_and_serve(int argc, char **argv)
+{
+    struct boot_order order;
+    struct error err;
+    char *arguments[] = { argv[0], "--secret-hash", order.secret_hash, NULL };
+
+    int status = vm_boot(argc - 2, argv + 2, &order, &err) < 0
+                     ? daemon_exit_status(usage.command, -1, &err)
+                     : serve(ARRAY_LEN(arguments) - 1, arguments);
+    tcdrain(STDERR_FILENO); /* the kernel stops as soon as we do */
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 0 && strcmp(basename(argv[0]), "sudo") == 0)
+        return sudo_main(argc, argv);
+    if (argc > 1 && strcmp(argv[1], BOOT_VERB) == 0)
+        return boot_and_serve(argc, argv);
+    return serve(argc, argv);
 }

@@ -61,6 +61,9 @@ static struct instance_check check_runtime(const struct runtime_ops *ops,
     struct instance_check check = { .name = ops->name, .ok = true };
     snprintf(check.detail, sizeof check.detail, "%s%s", runtime->version,
              ops->shares_kernel ? "; shares the host's kernel, so only used when asked for" : "");
+    if (runtime->slow_because)
+        snprintf(check.detail, sizeof check.detail, "%s; slow, so only used when asked for: %s",
+                 runtime->version, runtime->slow_because);
     ops->close(runtime);
     return check;
 }

@@ -59,6 +59,15 @@ static const struct host_runtime *open_runtime(struct instance_host *host, const
     return &host->runtimes[host->runtime_count++];
 }
 
+static void demote_slow_default(struct instance_host *host)
+{
+    struct host_runtime first = host->runtimes[0];
+    if (first.runtime->slow_because && host->runtime_count > 1) {
+        host->runtimes[0] = host->runtimes[1];
+        host->runtimes[1] = first;
+    }
+}
+
 /* Those that the operator names must work. The others are offered if they do. */
 static int open_runtimes(struct instance_host *host, const struct instance_host_config *config,
                          struct error *err)
@@ -72,6 +81,8 @@ static int open_runtimes(struct instance_host *host, const struct instance_host_
     }
     if (host->runtime_count == 0)
         return -1; /* never a weaker one by default */
+    if (text_is_empty(config->runtime))
+        demote_slow_default(host);
 
     char *extras = arena_strdup(&host->arena, config->extra_runtimes);
     for (char *name; (name = strsep(&extras, ","));) {

@@ -18,3 +18,15 @@ int patience_check(struct patience patience, struct error *err)
         return error_set(err, ERR_TIMEOUT, "it took too long");
     return 0;
 }
+
+int patience_wait(struct patience patience, int fd, struct error *err)
+{
+    struct pollfd watched[] = { { .fd = fd, .events = POLLIN },
+                                { .fd = patience.cancel_fd, .events = POLLIN } };
+    do {
+        poll(watched, 2, deadline_left_ms(patience.deadline));
+        if (patience_check(patience, err) < 0)
+            return -1;
+    } while (!watched[0].revents);
+    return 0;
+}

@@ -14,3 +14,6 @@ struct patience patience_brief(void);
 
 /* ERR_CANCELLED or ERR_TIMEOUT once it has run out. Does not block. */
 int patience_check(struct patience patience, struct error *err);
+
+/* Blocks until `fd` is readable or closed, or fails as patience_check does. */
+int patience_wait(struct patience patience, int fd, struct error *err);

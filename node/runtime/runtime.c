@@ -7,8 +7,10 @@
 #include "process/spawn.h"
 #include "runtime/container.h"
 #include "runtime/gvisor.h"
+#include "runtime/microvm/microvm.h"
 
-const struct runtime_ops *const runtime_table[] = { &gvisor_ops, &container_ops, NULL };
+const struct runtime_ops *const runtime_table[] = { &microvm_ops, &gvisor_ops, &container_ops,
+                                                    NULL };
 
 const struct runtime_ops *runtime_find(const char *name)
 {

@@ -22,6 +22,8 @@ struct runtime_config {
 struct runtime {
     const struct runtime_ops *ops;
     char version[128]; /* saved memory is restored only under the same one */
+    /* NULL, or why it must emulate: it is then the default only if asked for, or alone. */
+    const char *slow_because;
 };
 
 struct machine {

@@ -55,5 +55,6 @@ build() {
 # Puts what the node starts sandboxes from into the cache.
 fill_cache() {
     "$REPO/ops/fetch-runsc"
+    "$REPO/ops/fetch-microvm"
     "$REPO/ops/templates/build" base
 }
