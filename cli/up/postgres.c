@@ -131,7 +131,7 @@ static int make_data(struct supervisor *supervisor, const char *bin_dir, const s
         .launch = launch_on(arena, arena_printf(arena, "%s/initdb", bin_dir), draft, user),
         .is_task = true,
     };
-    WORDS_ADD(arena, &initdb.launch.argv, "--username=" SERVICE_USER, "--auth-local=trust",
+    WORDS_ADD(arena, &initdb.launch.argv, "--username", SERVICE_USER, "--auth-local=trust",
               "--auth-host=reject", "--encoding=UTF8", "--locale=C", "--no-instructions");
 
     if (file_remove_tree(draft, err) < 0 || account_make_folder(*user, draft, err) < 0 ||

@@ -15,8 +15,8 @@ struct policy_options {
 /* clang-format off */
 #define POLICY_OPTION(member) offsetof(struct policy_options, member), .flag_only = true
 #define POLICY_SETTINGS                                                                            \
-    { "timeout", SETTING_TEXT, POLICY_OPTION(timeout), .value_name = "TIME",                       \
-      .help = "Until the deadline, such as 30m or 1800 (a new sandbox has 5m)" },                  \
+    { "timeout", SETTING_TEXT, POLICY_OPTION(timeout), .value_name = "TIME|never",                 \
+      .help = "Until the deadline, such as 30m or 1800 (at first 5m, if it has no idle timeout)" },\
     { "on-timeout", SETTING_TEXT, POLICY_OPTION(on_timeout), .value_name = "ACTION",               \
       .help = "What the deadline does: kill, pause, or pause-disk, which keeps only files" },      \
     { "idle-timeout", SETTING_TEXT, POLICY_OPTION(idle_timeout), .value_name = "TIME|never",       \

@@ -5,7 +5,6 @@ import pwd
 import re
 import shutil
 import signal
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -117,14 +116,17 @@ def test_create_list_get_and_kill(cluster, paddock):
 
 
 def test_list_follows_every_page(cluster, paddock):
-    def live_briefly(_):
-        sandbox_id = cluster.create(type="small", metadata={"test": "pages"})["sandboxID"]
-        cluster.api.delete(f"/sandboxes/{sandbox_id}")
-        return sandbox_id
-
-    with ThreadPoolExecutor(4) as pool:
-        made = list(pool.map(live_briefly, range(101)))
+    box = paddock("create", "-m", "test=pages")
+    paddock("kill", box)
+    cluster.sql(
+        """INSERT INTO ended_sandboxes
+           SELECT copy.* FROM ended_sandboxes one, generate_series(1, 250) n,
+                  jsonb_populate_record(one, jsonb_build_object('id', one.id || n)) copy
+           WHERE one.id = %s""",
+        box,
+    )
     listed = paddock("list", "--state", "ended", "-m", "test=pages", "--json")
+    made = [box, *(f"{box}{n}" for n in range(1, 251))]
     assert sorted(sandbox["sandboxID"] for sandbox in listed) == sorted(made)
 
 
@@ -185,7 +187,7 @@ def test_a_local_cluster_is_found_without_any_setting(cluster, new_cluster, tmp_
 @pytest.mark.sanitize
 def test_timers_pause_and_resume(paddock):
     policy = ["--on-timeout", "pause", "--idle-timeout", "1h", "--on-idle", "pause-disk"]
-    box = paddock("create", *policy, "--max-lifetime", "2d", "--auto-resume")
+    box = paddock("create", *policy, "--timeout", "10m", "--max-lifetime", "2d", "--auto-resume")
     expected = {"onTimeout": "pause", "idleTimeoutSeconds": 3600, "onIdle": "pause_disk"}
     expected |= {"maxLifetimeSeconds": 2 * 86400, "autoResume": True}
     assert paddock("get", box, "--json")["lifecycle"].items() >= expected.items()
