@@ -6,4 +6,4 @@ paddock_library(node
   PACKAGES jansson libsodium)
 paddock_program(paddock-node node)
 # It starts these from its own folder.
-add_dependencies(paddock-node paddock-boot paddock-egress)
+add_dependencies(paddock-node paddock-boot paddock-egress paddock-guest)

@@ -60,6 +60,12 @@ def receive_frame(connection: socket.socket, kind: str) -> Any:
     return message_types()[kind].FromString(read_exactly(connection, length))
 
 
+def stored(node_dir: Path, folder: str) -> list[str]:
+    """Lists a node's `instances` or `artifacts`, unfinished ones included."""
+    paths = [*node_dir.glob(f"{folder}/[!.]*"), *node_dir.glob(f"{folder}/.drafts/*")]
+    return sorted(path.name for path in paths)
+
+
 class Node:
     """Made stopped. `home` is a new folder."""
 
@@ -131,8 +137,7 @@ class Node:
         return "\n".join((self.home / "node.log").read_text(errors="replace").splitlines()[-lines:])
 
     def stored(self, folder: str) -> list[str]:
-        """Lists `instances` or `artifacts`."""
-        return sorted(path.name for path in (self.dir / folder).iterdir())
+        return stored(self.dir, folder)
 
     def _connect(self, name: str) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)
