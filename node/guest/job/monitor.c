@@ -1,9 +1,7 @@
 #include "job/monitor.h"
 
 #include <inttypes.h>
-#include <sys/sysinfo.h>
 
-#include "base/log.h"
 #include "guest.h"
 #include "proc.h"
 
@@ -15,59 +13,6 @@ enum {
     PROCESSES_PER_MS = 8,
     RESCUE_BYTES = 16 * 1024 * 1024,
 };
-
-/* What the kernel cannot reclaim. gVisor has only the first, which there includes tmpfs. */
-static struct load load_of_kernel(void)
-{
-    static const char *const labels[] = { "AnonPages:", "Shmem:", "SUnreclaim:", "PageTables:",
-                                          "KernelStack:" };
-    struct load load = { 0 };
-    struct sysinfo system;
-    struct proc_text memory;
-
-    proc_read(&memory, "/proc/meminfo");
-    for (size_t i = 0; i < ARRAY_LEN(labels); i++)
-        load.memory_bytes += proc_value(&memory, labels[i]) * KIB;
-    if (sysinfo(&system) == 0)
-        load.processes = system.procs;
-    return load;
-}
-
-/* Pages that forks share count once, if the kernel lets us see that. */
-static uint64_t private_bytes(pid_t pid)
-{
-    struct proc_text file;
-
-    if (proc_read(&file, "/proc/%d/smaps_rollup", pid))
-        return (proc_value(&file, "Pss_Anon:") + proc_value(&file, "Pss_Shmem:")) * KIB;
-    proc_read(&file, "/proc/%d/status", pid);
-    return proc_value(&file, "RssAnon:") * KIB;
-}
-
-static struct load load_of_census(const struct census *census)
-{
-    struct load load = { 0 };
-
-    for (size_t i = 0; i < census->count; i++) {
-        load.memory_bytes += census->processes[i].resident_bytes;
-        load.processes += census->processes[i].threads;
-    }
-    return load;
-}
-
-static struct load load_of_processes(uint64_t memory_limit)
-{
-    auto_census struct census census = census_take();
-    struct load load = load_of_census(&census);
-
-    /* The resident size is cheap to read but too high, so it only says when to look closer. */
-    if (memory_limit && load.memory_bytes > memory_limit) {
-        load.memory_bytes = 0;
-        for (size_t i = 0; i < census.count; i++)
-            load.memory_bytes += private_bytes(census.processes[i].pid);
-    }
-    return load;
-}
 
 static int compare_serials(const void *a, const void *b)
 {

@@ -6,13 +6,10 @@
 #pragma once
 
 #include "job/job.h"
+#include "job/load.h"
 
 enum {
     NOTICES_KEPT = 64
-};
-
-struct load {
-    uint64_t memory_bytes, processes;
 };
 
 struct notice {
