@@ -2,10 +2,13 @@
 #include "e2b/routes.h"
 #include "envd/front.h"
 #include "http/health.h"
+#include "http/openapi.h"
+#include "mcp/front.h"
 
 static const struct front rest_front = {
-    .tables = (const struct route *const[]){ health_routes, unbuilt_routes, sandbox_routes,
-                                             metrics_routes, template_routes, type_routes, NULL },
+    .tables = (const struct route *const[]){ health_routes, openapi_routes, unbuilt_routes,
+                                             sandbox_routes, metrics_routes, template_routes,
+                                             type_routes, NULL },
 };
 
-const struct front *const fronts[] = { &envd_front, &rest_front, NULL };
+const struct front *const fronts[] = { &envd_front, &rest_front, &mcp_front, NULL };

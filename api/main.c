@@ -17,6 +17,10 @@ static const struct setting settings[] = {
     { "listen", SETTING_TEXT, AT(listen), "127.0.0.1:7070", "Where to serve HTTP", "HOST:PORT" },
     { "domain", SETTING_TEXT, AT(domain), "paddock.localhost",
       "Sandboxes' ports are served at <port>-<id>.DOMAIN; it may end in :PORT", "DOMAIN" },
+    { "allowed-hosts", SETTING_LIST, AT(allowed_hosts), NULL,
+      "Further host names under which MCP is served, as behind a proxy", "NAME" },
+    { "allowed-origins", SETTING_LIST, AT(allowed_origins), NULL,
+      "Web origins whose pages may call MCP", "URL" },
     { "verbose", SETTING_SWITCH, AT(verbose), NULL, "Log every request" },
     { 0 },
 };

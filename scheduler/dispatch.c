@@ -13,8 +13,9 @@
 #define ORDER_TIMEOUT_MS 30000
 #define RETRY_MS 200
 
-int dispatch_declare_ended(struct scheduler *scheduler, const char *sandbox_id, const char *reason,
-                           const char *detail, struct error *err)
+/* The scheduler's own verdict, for a sandbox that no node will report on. */
+static int declare_ended(struct scheduler *scheduler, const char *sandbox_id, const char *reason,
+                         const char *detail, struct error *err)
 {
     Control__Status status = CONTROL__STATUS__INIT;
     status.sandbox_id = (char *)sandbox_id;
@@ -23,6 +24,12 @@ int dispatch_declare_ended(struct scheduler *scheduler, const char *sandbox_id, 
     status.end_reason = (char *)reason;
     status.detail = (char *)detail;
     return store_sandbox_observe(scheduler->db, NULL, &status, err);
+}
+
+int dispatch_declare_lost(struct scheduler *scheduler, const char *sandbox_id, struct error *err)
+{
+    log_error("the node of sandbox %s has no record of it", sandbox_id);
+    return declare_ended(scheduler, sandbox_id, "lost", "its node has no record of it", err);
 }
 
 static int postpone(struct scheduler *scheduler, int64_t operation_id, struct error *err)
@@ -41,8 +48,7 @@ static int record_success(struct scheduler *scheduler, const Control__Order *ord
     case CONTROL__OPERATION__KIND_KILL:
         /* Does nothing if the node's own status has ended it, as it will have unless it never
          * started there. */
-        return dispatch_declare_ended(scheduler, order->sandbox_id, operation->kill->reason, "",
-                                      err);
+        return declare_ended(scheduler, order->sandbox_id, operation->kill->reason, "", err);
     case CONTROL__OPERATION__KIND_SNAPSHOT:
         return store_snapshot_made(scheduler->db, operation->snapshot->artifact_id, reply->artifact,
                                    err);
@@ -82,11 +88,17 @@ static int conclude_order(struct scheduler *scheduler, struct rpc_call *call, st
     if (failed && kind == CONTROL__OPERATION__KIND_START && !reply->status)
         return record_refusal(scheduler, call, &failure, err);
 
+    /* To the caller of a control route, a sandbox that is gone is one that was not found. */
+    bool is_gone = failed && failure.code == ERR_GONE;
+    failure.code = is_gone ? ERR_NOT_FOUND : failure.code;
+
     /* First, because the end of a sandbox closes its open operations with a vaguer error. */
     if (store_operation_finish(scheduler->db, order->operation_id, failed ? &failure : NULL, err))
         return -1;
     if (reply->status && store_sandbox_observe(scheduler->db, call->peer->id, reply->status, err))
         return -1;
+    if (is_gone && !reply->status)
+        return dispatch_declare_lost(scheduler, order->sandbox_id, err);
     return failed ? 0 : record_success(scheduler, order, reply, err);
 }
 
@@ -118,7 +130,7 @@ static int fail_unplaced(struct scheduler *scheduler, const struct due_operation
 {
     if (store_operation_finish(scheduler->db, due->id, failure, err) < 0)
         return -1;
-    return dispatch_declare_ended(scheduler, due->sandbox_id, "failed", failure->message, err);
+    return declare_ended(scheduler, due->sandbox_id, "failed", failure->message, err);
 }
 
 static int place(struct scheduler *scheduler, struct due_operation *due, struct arena *arena,
@@ -202,7 +214,7 @@ static int dispatch(struct scheduler *scheduler, struct due_operation *due, stru
     if (due->operation->kind_case == CONTROL__OPERATION__KIND_START)
         return place(scheduler, due, arena, err);
     /* Only a kill can overtake a start. */
-    return dispatch_declare_ended(scheduler, due->sandbox_id, "killed", "", err);
+    return declare_ended(scheduler, due->sandbox_id, "killed", "", err);
 }
 
 int dispatch_step(struct scheduler *scheduler, struct error *err)

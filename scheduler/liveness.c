@@ -40,9 +40,7 @@ static int write_off_missing(struct scheduler *scheduler, struct peer *peer, str
                                 &count, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
-        log_error("node %s has no record of sandbox %s", peer->id, missing[i]);
-        if (dispatch_declare_ended(scheduler, missing[i], "lost", "its node has no record of it",
-                                   err))
+        if (dispatch_declare_lost(scheduler, missing[i], err) < 0)
             return -1;
     }
     return 0;

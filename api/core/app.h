@@ -15,6 +15,7 @@ struct api_settings {
     const char *region;
     const char *listen;
     const char *domain;
+    struct setting_list allowed_hosts, allowed_origins;
     bool verbose;
 };
 

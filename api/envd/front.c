@@ -134,5 +134,6 @@ const struct front envd_front = {
                                              plain_routes, NULL },
     .claims = claims,
     .authenticate = authenticate,
+    .takes_access_token = true,
     .reply_error = reply_failure,
 };

@@ -70,12 +70,17 @@ json_t *error_json(const struct error *err)
                      "error_code", form->name);
 }
 
-void reply_error(struct request *req, const struct error *err)
+void reply_error_as(struct request *req, const struct error *err, json_t *body)
 {
     int status = error_form(err->code)->http_status;
     if (status >= 500 && req->call.had_effect)
         reply_header(req, "Should-Retry", "false");
     else if (status == 503)
         reply_header(req, "Retry-After", "1");
-    reply_json(req, status, error_json(err));
+    reply_json(req, status, body);
+}
+
+void reply_error(struct request *req, const struct error *err)
+{
+    reply_error_as(req, err, error_json(err));
 }

@@ -23,3 +23,5 @@ int reply_with(struct request *req, unsigned status, struct MHD_Response *respon
 json_t *error_json(const struct error *err);
 /* That body with its status, and the headers that tell a client whether to retry. */
 void reply_error(struct request *req, const struct error *err);
+/* The same with a body in another form. Takes the reference. */
+void reply_error_as(struct request *req, const struct error *err, json_t *body);

@@ -28,6 +28,7 @@ struct front {
     bool (*claims)(struct request *req);
     /* Sets req->call.caller. NULL: by API key, unless the action is public. */
     int (*authenticate)(struct request *req, struct error *err);
+    bool takes_access_token; /* a sandbox's own, besides API keys; for OpenAPI */
     /* NULL: reply_error. */
     void (*reply_error)(struct request *req, const struct error *err);
 };

@@ -1,0 +1,11 @@
+/* Keeps web pages, sandboxes' previews among them, from using a browser to reach the API. */
+#pragma once
+
+#include "core/app.h"
+
+/*
+ * ERR_FORBIDDEN unless `host` is a name of ours, and `origin` is that same host or a listed origin.
+ * Either header may be NULL.
+ */
+int origin_check(const struct api_settings *settings, const char *host, const char *origin,
+                 struct error *err);

@@ -1,0 +1,16 @@
+#include "mcp/fleet.h"
+
+/* A read-only tool comes first, since some checkers call the first one blindly. */
+static const struct tool *const tools[] = {
+    &list_tool, &templates_tool, &create_tool, &exec_tool, &exec_output_tool,
+    &read_tool, &write_tool,     &kill_tool,   NULL,
+};
+
+const struct toolset fleet_toolset = {
+    .instructions =
+        "Paddock gives you isolated Linux sandboxes. Create one with sandbox_create, run shell "
+        "commands in it with sandbox_exec, and keep your work in /workspace. Label each sandbox "
+        "with metadata that says who owns it and why, and end it with sandbox_kill when the task "
+        "is done.",
+    .tools = tools,
+};

@@ -1,0 +1,6 @@
+/* MCP over HTTP. */
+#pragma once
+
+#include "http/router.h"
+
+extern const struct front mcp_front;

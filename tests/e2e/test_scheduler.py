@@ -1,0 +1,121 @@
+"""What the control plane does when there is no room, no node, or more than one request."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import wait_until
+
+
+@pytest.mark.sanitize
+def test_a_repeated_create_makes_one_sandbox(cluster, api):
+    def create(body):
+        return api.post("/v2/sandboxes", content=body, headers={"Idempotency-Key": "once"})
+
+    with ThreadPoolExecutor(20) as pool:
+        replies = list(pool.map(create, ['{"templateID": "base", "timeout": 90}'] * 20))
+    assert {reply.status_code for reply in replies} == {201}
+    assert len({(r.json()["sandboxID"], r.json()["envdAccessToken"]) for r in replies}) == 1
+    assert create('{"timeout":90,"templateID":"base"}').json() == replies[0].json()
+
+    other = create('{"templateID": "base", "timeout": 91}')
+    assert (other.status_code, other.json()["error_code"]) == (409, "idempotency_request_mismatch")
+    assert cluster.sandbox_ids() == [replies[0].json()["sandboxID"]]
+
+
+def test_operators_define_the_sizes(cluster, api):
+    size = {"cpuCount": 1, "memoryMB": 256, "diskSizeMB": 300, "maxProcesses": 64}
+    assert api.put("/types/tiny", json=size).status_code == 204
+    assert {"name": "tiny", **size} in api.get("/types").json()
+    made = cluster.create(type="tiny", memoryMB=300)
+    assert api.delete("/types/tiny").status_code == 204
+
+    kept = api.get(f"/sandboxes/{made['sandboxID']}").json()
+    assert (kept["type"], kept["memoryMB"], kept["diskSizeMB"]) == ("tiny", 300, 300)
+    for body, words in [({"type": "tiny"}, "small, default"), ({"cpuCount": 99}, "at most 8")]:
+        assert words in api.post("/sandboxes", json=body).json()["message"]
+    assert api.delete("/types/default").status_code == 400
+
+
+def test_a_full_node_refuses_until_there_is_room(new_cluster):
+    cluster = new_cluster()
+    cluster.base_env |= {"PADDOCK_MEMORY_OVERCOMMIT": "100", "PADDOCK_CAPACITY_WAIT": "0"}
+    cluster.start()
+    memory = cluster.sql("SELECT memory_mib FROM nodes")[0]["memory_mib"]
+    size = {"cpuCount": 1, "memoryMB": memory // 2 + 1, "diskSizeMB": 300}
+    assert cluster.api.put("/types/half", json=size).status_code == 204
+
+    first = cluster.create(type="half")["sandboxID"]
+    refused = cluster.api.post("/sandboxes", json={"type": "half"})
+    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+    assert "memory" in refused.json()["message"]
+    assert cluster.sandbox_ids() == [first]
+    assert cluster.api.post(f"/sandboxes/{first}/pause").status_code == 204
+    cluster.create(type="half")
+
+
+def test_a_kill_holds_while_the_node_is_away(private_cluster):
+    cluster = private_cluster
+    route = f"/sandboxes/{cluster.create()['sandboxID']}"
+    with cluster.frozen("node"):
+        assert cluster.api.delete(route).status_code == 204
+        assert cluster.api.get(route).status_code == 404
+        assert cluster.sandbox_ids() == []
+        wait_until(lambda: cluster.api.get("/readyz").status_code == 503, "the node to be missed")
+    wait_until(lambda: not cluster.sql("SELECT id FROM sandboxes"), "the kill to reach the node")
+    assert cluster.sql("SELECT end_reason FROM ended_sandboxes") == [{"end_reason": "killed"}]
+
+
+def test_a_start_that_is_never_answered_is_undone(private_cluster):
+    cluster = private_cluster
+    with ThreadPoolExecutor() as pool, cluster.frozen("node"):
+        reply = pool.submit(cluster.api.post, "/sandboxes", json={})
+        wait_until(lambda: cluster.sql("SELECT FROM operations WHERE ever_sent"), "the order")
+        cluster.sql("UPDATE operations SET deadline_at = now() RETURNING id")
+        cluster.send_signal("scheduler", signal.SIGKILL)
+        assert (reply.result().status_code, reply.result().headers["Should-Retry"]) == (
+            504,
+            "false",
+        )
+    wait_until(lambda: not cluster.sql("SELECT id FROM sandboxes"), "the start to be undone")
+    assert cluster.sql("SELECT end_reason FROM ended_sandboxes") == [{"end_reason": "failed"}]
+
+
+@pytest.mark.sanitize
+def test_every_described_route_exists(cluster):
+    anonymous = cluster.client(None)
+    paths = anonymous.get("/openapi.json").json()["paths"]
+    assert (
+        "timeout"
+        in paths["/sandboxes"]["post"]["requestBody"]["content"]["application/json"]["schema"][
+            "properties"
+        ]
+    )
+    for path, item in paths.items():
+        for method in item:
+            response = anonymous.request(method, path.replace("{", "").replace("}", ""))
+            assert response.status_code != 405, (method, path)
+            assert "there is no route" not in response.text, (method, path)
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize(
+    ("method", "route", "body", "name"),
+    [
+        ("POST", "/volumes", {}, "Volumes"),
+        ("GET", "/secrets/x", None, "Secrets"),
+        ("POST", "/v3/templates", {}, "Template builds"),
+        ("POST", "/sandboxes", {"volumeMounts": [{"name": "v", "path": "/v"}]}, "volumeMounts"),
+        (
+            "POST",
+            "/sandboxes",
+            {"network": {"egressProxy": {"address": "x"}}},
+            "network.egressProxy",
+        ),
+    ],
+)
+def test_what_is_not_built_is_refused_by_name(api, method, route, body, name):
+    response = api.request(method, route, json=body)
+    assert response.status_code == 501
+    assert response.json()["message"].startswith(name)
