@@ -20,6 +20,7 @@ struct client {
     const char *api_key;
     const char *ca_file;
     bool is_loopback;
+    long timeout_s; /* for a whole exchange; 0 is none */
     CURL *curl; /* kept for its open connection */
 };
 

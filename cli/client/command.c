@@ -15,6 +15,7 @@
 
 #define MAX_GATHERED (256 * MIB)
 #define POLL_MS 1000
+#define CONTROL_TIMEOUT_S 5 /* Ctrl-C goes unheard meanwhile */
 /* This many interrupts, each soon after the last, kill a command that ignores them. */
 #define INSISTENT_COUNT 3
 #define INSISTENT_GAP_MS 2000
@@ -25,6 +26,7 @@ struct session {
     struct exchange stream;
     struct connect_reader reader;
     struct input input;
+    struct envd control; /* for signals and sizes */
     struct terminal terminal;
     int signals;
     json_int_t pid; /* 0 until it has started */
@@ -102,7 +104,7 @@ static void control(const struct session *session, const char *method, const cha
 {
     auto_json json_t *request =
         json_pack("{s:{s:I},s:o}", "process", "pid", session->pid, name, value);
-    envd_call(session->command->envd, method, request, NULL, &(struct error){ 0 });
+    envd_call(&session->control, method, request, NULL, &(struct error){ 0 });
 }
 
 static void send_signal(const struct session *session, int number)
@@ -232,6 +234,9 @@ static void session_begin(struct session *session, const struct buffer *start)
         exchange_add_header(stream, "Connect-Timeout-Ms: %" PRId64, command->timeout_ms);
     exchange_begin(stream);
 
+    session->control = *command->envd;
+    session->control.client = client_clone(client, client->arena);
+    session->control.client->timeout_s = CONTROL_TIMEOUT_S;
     input_init(&session->input, command->envd, command->input, command->has_pty);
     session->transfers = curl_multi_init();
     curl_multi_add_handle(session->transfers, stream->client->curl);
@@ -281,11 +286,11 @@ int command_run(const struct command *command, int *exit_status, struct error *e
     session_begin(&session, &start);
     int result = pump(&session, err);
     terminal_restore(&session.terminal);
-    signals_release();
 
     /* After a broken connection, the command may be wanted still: its sandbox may be paused. */
     if (result < 0 && session.pid && !session.end && err->code != ERR_UNAVAILABLE)
         send_signal(&session, SIGKILL);
+    signals_release();
     if (result == 0) {
         explain_end(session.end);
         *exit_status = command_exit_status(session.end);

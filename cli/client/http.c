@@ -68,6 +68,7 @@ static void set_connection(const struct client *client, bool may_idle)
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, TRANSFER_BUFFER);
     curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, TRANSFER_BUFFER);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, client->timeout_s);
     if (client->is_loopback)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (client->ca_file)
@@ -118,6 +119,10 @@ int http_refusal(long status, const struct buffer *body, struct error *err)
         return error_set(err, ERR_INTERNAL,
                          "HTTP status %ld, not from Paddock's API: check PADDOCK_URL%s%.200s",
                          status, body->len ? ": " : "", buffer_text(body));
+    /* For the SDKs' sake, a message from the way into a sandbox does not name it. */
+    const char *sandbox = json_text_at(json, "sandboxId");
+    if (*sandbox && !strstr(message, sandbox))
+        return error_set(err, code_of_status(status), "%s: %s", sandbox, message);
     return error_set(err, code_of_status(status), "%s%s", message,
                      status == 401 && strcasestr(message, "key") ? " (see PADDOCK_API_KEY)" : "");
 }

@@ -115,7 +115,7 @@ def test_repeated_ctrl_c_kills_a_command_that_goes_on(cluster, spawn, box):
     process = spawn("exec", box, "trap '' INT; echo ready; exec sleep 1000")
     assert process.stdout.readline() == b"ready\n"
     wait_until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None, "its end")
-    assert process.returncode == 130
+    assert process.returncode in (130, -signal.SIGINT)  # the same to a shell
     wait_until(lambda: not is_running(cluster, box, "sleep"), "the command's end")
 
 
