@@ -1,14 +1,34 @@
 /* MakeDir, Move and Remove. */
 #include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/id.h"
 #include "base/text.h"
 #include "file/calls.h"
 #include "file/entry.h"
 #include "file/path.h"
+
+enum {
+    OPEN_FOLDERS_MAX = 16
+};
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
+                        UNUSED struct FTW *position)
+{
+    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+/* Not file_remove_tree: on an overlay, it would take every file for a mount and pass it by. */
+static int remove_tree(const char *path, struct error *err)
+{
+    if (nftw(path, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT &&
+        errno != ENOTDIR)
+        return path_fail(err, "remove", path);
+    return 0;
+}
 
 int handle_make_dir(struct session *session, const Guest__Request *request, struct error *err)
 {
@@ -81,10 +101,10 @@ static int move_by_copy(const char *from, const char *to, struct arena *arena, s
     if (result == 0 && rename(draft, to) < 0)
         result = path_fail(err, "move to", to);
     if (result < 0) {
-        file_remove_tree(draft, &ignored);
+        remove_tree(draft, &ignored);
         return -1;
     }
-    return file_remove_tree(from, err);
+    return remove_tree(from, err);
 }
 
 int handle_move(struct session *session, const Guest__Request *request, struct error *err)
@@ -126,5 +146,5 @@ int handle_remove(struct session *session, const Guest__Request *request, struct
         return -1;
     if (text_equal(place.path, "/"))
         return error_set(err, ERR_INVALID, "the root directory cannot be removed");
-    return file_remove_tree(place.path, err);
+    return remove_tree(place.path, err);
 }

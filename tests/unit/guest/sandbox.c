@@ -71,6 +71,18 @@ static void build_folders(void)
     MUST(chown("home/user", 1000, 1000));
 }
 
+/* With its layers on two file systems, files and folders report different devices. */
+static void enter_overlay(void)
+{
+    MUST(mount("disk", "/tmp", "tmpfs", 0, NULL));
+    MUST(chdir("/tmp"));
+    MUST(mkdir("lower", 0755) | mkdir("upper", 0755) | mkdir("work", 0755) | mkdir("root", 0755));
+    MUST(mount("image", "lower", "tmpfs", 0, NULL));
+    MUST(
+        mount("root", "root", "overlay", 0, "lowerdir=lower,upperdir=upper,workdir=work,xino=off"));
+    MUST(chdir("root"));
+}
+
 static void build_root(void)
 {
     auto_fd int program = open(GUEST_PROGRAM, O_PATH | O_CLOEXEC);
@@ -78,8 +90,7 @@ static void build_root(void)
 
     umask(022);
     MUST(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
-    MUST(mount("root", "/tmp", "tmpfs", 0, "mode=755"));
-    MUST(chdir("/tmp"));
+    enter_overlay();
     build_folders();
     bind_read_only("/usr", "usr");
     bind_read_only("/etc/alternatives", "etc/alternatives");

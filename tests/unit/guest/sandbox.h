@@ -1,5 +1,5 @@
 /*
- * The real guest, as pid 1 of namespaces of the test's own. Its root is a tmpfs with the host's
+ * The real guest, as pid 1 of namespaces of the test's own. Its root is an overlay with the host's
  * programs, read-only, and the accounts `user` (who may sudo) and `other`. /small holds 1 MiB.
  */
 #pragma once
