@@ -71,7 +71,7 @@ def test_a_start_that_is_never_answered_is_undone(private_cluster):
     cluster = private_cluster
     with ThreadPoolExecutor() as pool, cluster.frozen("node"):
         reply = pool.submit(cluster.api.post, "/sandboxes", json={})
-        wait_until(lambda: cluster.sql("SELECT FROM operations WHERE ever_sent"), "the order")
+        wait_until(lambda: cluster.sql("SELECT id FROM operations WHERE ever_sent"), "the order")
         cluster.sql("UPDATE operations SET deadline_at = now() RETURNING id")
         cluster.send_signal("scheduler", signal.SIGKILL)
         assert (reply.result().status_code, reply.result().headers["Should-Retry"]) == (
