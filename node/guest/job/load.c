@@ -7,18 +7,29 @@
 #include "proc.h"
 
 enum {
-    SMALL_CACHE_SHARE = 8
+    SMALL_CACHE_SHARE = 8,
+    LAST_BYTES = 12 * 1024 * 1024,
 };
 
-static uint64_t memory_under_linux(const struct proc_text *meminfo)
+/* A virtual machine's memory is all there is, and its kernel would kill a single process without a
+ * word to the job. So the limit counts as reached a little before nothing is left. */
+static uint64_t memory_under_linux(const struct proc_text *meminfo, uint64_t limit)
 {
-    static const char *const labels[] = { "AnonPages:", "Shmem:", "SUnreclaim:", "PageTables:",
-                                          "KernelStack:" };
-    uint64_t bytes = 0;
+    uint64_t available = proc_value(meminfo, "MemAvailable:") * KIB;
 
-    for (size_t i = 0; i < ARRAY_LEN(labels); i++)
-        bytes += proc_value(meminfo, labels[i]) * KIB;
-    return bytes;
+    return MAX(limit + LAST_BYTES, available) - available;
+}
+
+/* They are the children of process 2, listed with a space after each. */
+static uint64_t count_kernel_threads(void)
+{
+    struct proc_text children;
+    uint64_t count = 1;
+
+    proc_read(&children, "/proc/2/task/2/children");
+    for (const char *cursor = children.text; *cursor; cursor++)
+        count += *cursor == ' ';
+    return count;
 }
 
 /*
@@ -39,19 +50,19 @@ static uint64_t memory_under_gvisor(const struct proc_text *meminfo, const struc
     return anonymous + MIN((shm.f_blocks - shm.f_bfree) * shm.f_frsize, shared);
 }
 
-struct load load_of_kernel(void)
+struct load load_of_kernel(uint64_t memory_limit)
 {
     struct sysinfo system = { 0 };
     struct proc_text meminfo;
 
     sysinfo(&system);
     proc_read(&meminfo, "/proc/meminfo");
-    return (struct load){
-        .memory_bytes = strstr(meminfo.text, "SUnreclaim:")
-                            ? memory_under_linux(&meminfo)
-                            : memory_under_gvisor(&meminfo, &system),
-        .processes = system.procs,
-    };
+    if (!strstr(meminfo.text, "SUnreclaim:"))
+        return (struct load){ memory_under_gvisor(&meminfo, &system), system.procs };
+
+    uint64_t kernel_threads = count_kernel_threads();
+    return (struct load){ memory_under_linux(&meminfo, memory_limit),
+                          MAX(system.procs, kernel_threads) - kernel_threads };
 }
 
 /* Pages that forks share count once, if the kernel lets us see that. */

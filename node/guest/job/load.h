@@ -9,7 +9,7 @@ struct load {
 };
 
 /* Cheap, but true only where the kernel is the sandbox's own. */
-struct load load_of_kernel(void);
+struct load load_of_kernel(uint64_t memory_limit);
 /* Memory is overstated, though only while it is below `memory_limit`. */
 struct load load_of_processes(uint64_t memory_limit);
 /* Counts all that is resident, and shared pages each time. */

@@ -166,7 +166,7 @@ static bool relieve_memory(struct monitor *monitor)
 
 static struct load measure(const struct monitor *monitor)
 {
-    return monitor->limits.own_kernel ? load_of_kernel()
+    return monitor->limits.own_kernel ? load_of_kernel(monitor->limits.memory_bytes)
                                       : load_of_processes(monitor->limits.memory_bytes);
 }
 

@@ -28,7 +28,7 @@ static const struct tunable {
     /* Moving pages about would only add to those that a pause must save. */
     { "/proc/sys/vm/compaction_proactiveness", "0" },
     { "/proc/sys/vm/watermark_boost_factor", "0" },
-    /* Kills a hog before it has pushed every program's code out of memory. */
+    /* A hog that outruns the monitor is killed before it pushes all code out of memory. */
     { "/sys/kernel/mm/lru_gen/min_ttl_ms", "1000" },
 };
 

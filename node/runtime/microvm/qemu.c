@@ -140,7 +140,7 @@ static void add_kernel(struct command *command, const struct kit *kit)
     auto_buffer struct buffer line = { 0 };
 
     /* Pages that the guest does not touch are shared, and need not be saved. */
-    buffer_puts(&line, KERNEL_CONSOLE " transparent_hugepage=madvise init_on_alloc=0");
+    buffer_puts(&line, KERNEL_CONSOLE " transparent_hugepage=never init_on_alloc=0");
     /* Time passes while the host runs others, which the guest must not take for a fault. */
     buffer_puts(&line, " no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1");
     /* Nothing here needs bounce buffers, auditing or the other security modules. */
