@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from e2b import CommandExitException, Sandbox
+
 from harness import wait_until
 
 MEMORY_MIB = 256
@@ -47,13 +48,8 @@ python3 -c 'import os; print(os.getxattr("plain", "user.colour"))'
 @pytest.fixture
 def tiny(cluster, create_sandbox):
     """A sandbox whose limits are quick to reach."""
-    cluster.sql(
-        "INSERT INTO sandbox_types (name, cpu_count, memory_mib, disk_mib, max_processes)"
-        " VALUES ('tiny', 1, %s, %s, %s) ON CONFLICT DO NOTHING",
-        MEMORY_MIB,
-        DISK_MIB,
-        PROCESSES,
-    )
+    size = {"cpuCount": 1, "memoryMB": MEMORY_MIB, "diskSizeMB": DISK_MIB, "maxProcesses": PROCESSES}
+    cluster.api.put("/types/tiny", json=size).raise_for_status()
     return create_sandbox(size="tiny")
 
 
@@ -153,9 +149,8 @@ def test_a_sandbox_that_the_host_kills_for_memory_ends_as_oom(cluster, tiny, run
     ).send_stdin("\n")
 
     wait_until(lambda: tiny.sandbox_id not in cluster.sandbox_ids(), "the sandbox's end")
-    reply = cluster.api.get(f"/sandboxes/{tiny.sandbox_id}")
-    assert reply.status_code == 404
-    assert "oom" in reply.text
+    ended = cluster.api.get("/v2/sandboxes", params={"state": "ended"}).json()
+    assert [s["endReason"] for s in ended if s["sandboxID"] == tiny.sandbox_id] == ["oom"]
 
 
 def test_cpu_time_is_capped(cluster, tiny, runtime):
