@@ -11,13 +11,14 @@ int loop_init(struct loop *loop, struct error *err)
     return loop->epoll < 0 ? error_system(err, "epoll_create") : 0;
 }
 
-/* Returns the deadline of the next timer. */
+/* Returns the next deadline. The clock is read once, or slow timers could starve the sources. */
 static int64_t fire_timers(struct loop *loop)
 {
+    int64_t now = clock_steady_ms();
     struct timer *timer;
 
     while ((timer = TAILQ_FIRST(&loop->timers))) {
-        if (timer->deadline > clock_steady_ms())
+        if (timer->deadline > now)
             return timer->deadline;
         timer_stop(timer);
         timer->fire(timer);

@@ -49,6 +49,6 @@ void source_want(struct source *source, uint32_t events);
 void source_close(struct source *source);
 
 void timer_init(struct timer *timer, struct loop *loop, void (*fire)(struct timer *));
-/* Fires once. With no delay, that is before the loop next waits. */
+/* Fires once. With no delay, that is before the loop next sleeps. */
 void timer_start(struct timer *timer, int64_t delay_ms);
 void timer_stop(struct timer *timer);

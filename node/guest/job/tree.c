@@ -54,8 +54,8 @@ static bool process_read(pid_t pid, struct process *out)
         /* A process also shows as a zombie when only its first thread has left. */
         .exited = (state == 'Z' || state == 'X') && fields[FIELD_THREADS] <= 1,
     };
-    /* Kernel threads have no session. */
-    return out->session != 0;
+    /* Kernel threads have no session, and the guest's own zombies are as good as gone. */
+    return out->session != 0 && !(out->exited && out->parent == 1);
 }
 
 uint64_t tree_serial_of(pid_t pid)
