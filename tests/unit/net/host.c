@@ -69,6 +69,7 @@ Test(host, the_last_purge_leaves_the_host_as_it_was)
     auto_free char *after = describe(world.host);
     cr_assert_str_eq(after, before);
     cr_assert_neq(access(NODE_DIR, F_OK), 0);
+    cr_assert_eq(rmdir("/run/paddock-net"), 0, "a record is left");
 }
 
 Test(host, it_routes_for_its_neighbours_only_once_its_operator_says_so)
@@ -160,36 +161,41 @@ Test(host, a_lost_router_is_replaced)
 
 enum {
     THREADS = 8,
-    GUESTS_PER_THREAD = 32
+    GUESTS = 256
 };
 
-static void *create_many(void *prefix)
+struct worker {
+    pthread_t thread;
+    int number;
+    bool create;
+    int result;
+    struct error err;
+};
+
+/* Asserts nothing: a failure off the main thread would skip the test's clean-up. */
+static void *work(void *argument)
 {
-    for (int i = 0; i < GUESTS_PER_THREAD; i++) {
-        auto_free char *id = xasprintf("%c%d", *(char *)prefix, i);
-        auto_fd int guest = guest_new(world.net, id, true);
-        cr_assert_eq(try_tcp(guest, OUTSIDE_PUBLIC, 80), 0);
+    struct worker *worker = argument;
+    for (int i = worker->number; i < GUESTS && worker->result == 0; i += THREADS) {
+        auto_free char *id = xasprintf("%d", i);
+        worker->result = worker->create
+                             ? network_create(world.net, id, NETWORK_VETH, true, &worker->err)
+                             : network_destroy(world.net, id, &worker->err);
     }
     return NULL;
 }
 
-static void *destroy_many(void *prefix)
+static void in_parallel(bool create)
 {
-    for (int i = 0; i < GUESTS_PER_THREAD; i++) {
-        auto_free char *id = xasprintf("%c%d", *(char *)prefix, i);
-        MUST(network_destroy(world.net, id, &err));
+    struct worker workers[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        workers[i] = (struct worker){ .number = i, .create = create };
+        cr_assert_eq(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
     }
-    return NULL;
-}
-
-static void in_parallel(void *(*work)(void *))
-{
-    static char prefixes[THREADS] = "abcdefgh";
-    pthread_t threads[THREADS];
-    for (size_t i = 0; i < THREADS; i++)
-        cr_assert_eq(pthread_create(&threads[i], NULL, work, &prefixes[i]), 0);
-    for (size_t i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+    for (int i = 0; i < THREADS; i++) {
+        pthread_join(workers[i].thread, NULL);
+        cr_expect_eq(workers[i].result, 0, "%s", workers[i].err.message);
+    }
 }
 
 Test(host, hundreds_of_guests_come_and_go_in_parallel)
@@ -198,8 +204,13 @@ Test(host, hundreds_of_guests_come_and_go_in_parallel)
     socket_in(world.outside, SOCK_STREAM, NULL, 80);
     int router = MUST(netns_open(NODE_DIR "/router", &err));
     auto_free char *before = describe(router);
-    in_parallel(create_many);
-    in_parallel(destroy_many);
+    in_parallel(true);
+    for (int i = 0; i < GUESTS; i++) {
+        auto_free char *path = xasprintf(NODE_DIR "/guests/%d", i);
+        auto_fd int guest = MUST(netns_open(path, &err));
+        cr_assert_eq(try_tcp(guest, OUTSIDE_PUBLIC, 80), 0, "guest %d", i);
+    }
+    in_parallel(false);
     auto_free char *after = describe(router);
     cr_assert_str_eq(after, before);
 }
