@@ -21,7 +21,7 @@ struct client {
     const char *ca_file;
     bool is_loopback;
     long timeout_s; /* for a whole exchange; 0 is none */
-    CURL *curl; /* kept for its open connection */
+    CURL *curl;     /* kept for its open connection */
 };
 
 /* Takes what the settings leave out from a local cluster. Sends nothing yet. */

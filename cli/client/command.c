@@ -178,7 +178,7 @@ static int advance_transfers(struct session *session, struct error *err)
         CURLcode result = done->data.result;
         if (done->easy_handle == session->stream.client->curl)
             return end_stream(session, result, err);
-        if (input_sent(&session->input, session->transfers, result, err) < 0 && !session->end)
+        if (input_finish_call(&session->input, result, err) < 0 && !session->end)
             return -1;
     }
     return 0;
@@ -190,24 +190,27 @@ static bool is_readable(int fd)
     return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
-static int pump(struct session *session, struct error *err)
+static int await_work(struct session *session, struct error *err)
 {
     struct input *input = &session->input;
+    bool wants_input = session->pid && input_wants_more(input);
+    struct curl_waitfd watched[] = {
+        { .fd = session->signals, .events = CURL_WAIT_POLLIN },
+        { .fd = input->fd, .events = CURL_WAIT_POLLIN },
+    };
+    curl_multi_poll(session->transfers, watched, wants_input ? 2 : 1, POLL_MS, NULL);
+    return wants_input && is_readable(input->fd) ? input_read(input, err) : 0;
+}
+
+static int pump(struct session *session, struct error *err)
+{
     while (advance_transfers(session, err) == 0) {
         if (session->is_over)
             return 0;
-        bool wants_input = session->pid && !session->end && input_wants_more(input);
-        struct curl_waitfd watched[] = {
-            { .fd = session->signals, .events = CURL_WAIT_POLLIN },
-            { .fd = input->fd, .events = CURL_WAIT_POLLIN },
-        };
-        if (!session->pid || !session->early_signal)
-            curl_multi_poll(session->transfers, watched, wants_input ? 2 : 1, POLL_MS, NULL);
-
         if (forward_signals(session, err) < 0)
             return -1;
-        if (wants_input && is_readable(input->fd) &&
-            input_send(input, session->pid, session->transfers, err) < 0)
+        input_advance(&session->input, session->pid);
+        if (await_work(session, err) < 0)
             return -1;
     }
     return -1;
@@ -237,14 +240,15 @@ static void session_begin(struct session *session, const struct buffer *start)
     session->control = *command->envd;
     session->control.client = client_clone(client, client->arena);
     session->control.client->timeout_s = CONTROL_TIMEOUT_S;
-    input_init(&session->input, command->envd, command->input, command->has_pty);
     session->transfers = curl_multi_init();
+    input_init(&session->input, command->envd, session->transfers, command->input,
+               command->has_pty);
     curl_multi_add_handle(session->transfers, stream->client->curl);
 }
 
 static void session_release(struct session *session)
 {
-    input_release(&session->input, session->transfers);
+    input_release(&session->input);
     curl_multi_remove_handle(session->transfers, session->stream.client->curl);
     curl_multi_cleanup(session->transfers);
     exchange_release(&session->stream);

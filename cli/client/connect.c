@@ -17,14 +17,24 @@ void connect_frame(struct buffer *out, const json_t *message)
     buffer_puts(out, text);
 }
 
+/* Only those that callers tell apart. */
+static enum error_code code_named(const char *name)
+{
+    static const enum error_code codes[] = { ERR_TIMEOUT, ERR_NOT_FOUND, ERR_CONFLICT };
+    for (size_t i = 0; i < ARRAY_LEN(codes); i++) {
+        if (text_equal(name, error_form(codes[i])->connect_name))
+            return codes[i];
+    }
+    return ERR_INTERNAL;
+}
+
 static int read_end(const json_t *frame, struct error *err)
 {
     const json_t *failure = json_object_get(frame, "error");
     if (!failure)
         return 0;
     const char *code = json_text_at(failure, "code"), *message = json_text_at(failure, "message");
-    return error_set(err, text_equal(code, "deadline_exceeded") ? ERR_TIMEOUT : ERR_INTERNAL, "%s",
-                     *message ? message : code);
+    return error_set(err, code_named(code), "%s", *message ? message : code);
 }
 
 int connect_next(struct connect_reader *reader, json_t **message, struct error *err)
@@ -49,4 +59,18 @@ int connect_next(struct connect_reader *reader, json_t **message, struct error *
         return read_end(frame, err);
     *message = TAKE(frame);
     return 1;
+}
+
+int connect_check_reply(struct buffer *reply, struct error *err)
+{
+    struct connect_reader reader = { *reply };
+    int found;
+    do {
+        auto_json json_t *message = NULL;
+        found = connect_next(&reader, &message, err);
+    } while (found > 0);
+    *reply = reader.pending;
+    if (found == 0 && !reader.ended)
+        return error_set(err, ERR_INTERNAL, "the reply was cut off");
+    return found;
 }

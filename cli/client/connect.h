@@ -14,3 +14,5 @@ struct connect_reader {
 
 /* Returns 1 with a message to release, 0 if none is whole yet, or -1, as for an error frame. */
 int connect_next(struct connect_reader *reader, json_t **message, struct error *err);
+/* Consumes a whole stream whose messages do not matter, and fails unless it ended well. */
+int connect_check_reply(struct buffer *reply, struct error *err);

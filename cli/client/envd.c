@@ -84,10 +84,16 @@ int envd_download(const struct envd *envd, const char *path, int fd, struct erro
     return exchange_perform(&exchange, err);
 }
 
+static ssize_t read_from(void *fd, char *data, size_t capacity, struct error *err)
+{
+    return fd_read_some(*(const int *)fd, data, capacity, NO_DEADLINE, err);
+}
+
 int envd_upload(const struct envd *envd, const char *path, int fd, struct error *err)
 {
     auto_exchange struct exchange exchange = {
-        envd->client, "POST", file_path(envd, path), .upload = &fd, .may_idle = true,
+        envd->client,        "POST",         file_path(envd, path),
+        .source = read_from, .context = &fd, .may_idle = true,
     };
     envd_route(envd, &exchange);
     exchange_add_header(&exchange, "Content-Type: application/octet-stream");

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 
-#include "base/fd.h"
 #include "base/text.h"
 #include "client/json.h"
 
@@ -54,7 +53,9 @@ static size_t receive(char *data, UNUSED size_t size, size_t len, void *argument
 static size_t supply(char *data, UNUSED size_t size, size_t capacity, void *argument)
 {
     struct exchange *exchange = argument;
-    ssize_t len = fd_read_some(*exchange->upload, data, capacity, NO_DEADLINE, &exchange->failure);
+    ssize_t len = exchange->source(exchange->context, data, capacity, &exchange->failure);
+    if (len == HTTP_NOT_YET)
+        return CURL_READFUNC_PAUSE;
     return len < 0 ? CURL_READFUNC_ABORT : (size_t)len;
 }
 
@@ -93,7 +94,7 @@ void exchange_begin(struct exchange *exchange)
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange->curl_error);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
-    if (exchange->upload) {
+    if (exchange->source) {
         curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(curl, CURLOPT_READFUNCTION, supply);
         curl_easy_setopt(curl, CURLOPT_READDATA, exchange);

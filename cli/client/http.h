@@ -9,16 +9,20 @@
 /* Takes the next part of a successful reply's body. */
 typedef int http_sink(void *context, const char *data, size_t len, struct error *err);
 
+#define HTTP_NOT_YET (-2)
+/* Gives the next part of a request's body, or 0 at its end. HTTP_NOT_YET pauses the handle. */
+typedef ssize_t http_source(void *context, char *data, size_t capacity, struct error *err);
+
 /* Set the first fields and zero the rest. It must not move once it has begun. */
 struct exchange {
     struct client *client;
     const char *method;
-    const char *path;  /* encoded, with its query */
-    struct bytes body; /* borrowed until the end */
-    const int *upload; /* or the body is what this descriptor gives */
-    http_sink *sink;   /* if NULL, the body is gathered in `reply` */
-    void *context;
-    bool may_idle; /* silence is no sign of trouble */
+    const char *path;    /* encoded, with its query */
+    struct bytes body;   /* borrowed until the end */
+    http_source *source; /* in place of `body` */
+    http_sink *sink;     /* if NULL, the body is gathered in `reply` */
+    void *context;       /* for both */
+    bool may_idle;       /* silence is no sign of trouble */
 
     struct buffer reply;
     struct curl_slist *headers;

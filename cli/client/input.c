@@ -4,57 +4,57 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/encoding.h"
+#include "client/connect.h"
 
-#define CHUNK_LEN (256 * KIB)
+#define CHUNK_LEN (128 * KIB)
 #define CONTROL_D "\x04"
 
-void input_init(struct input *input, const struct envd *envd, int fd, bool is_pty)
+/*
+ * Input travels in long requests rather than in a call per chunk, each of which would cost a round
+ * trip and an audit row. Yet they do end: only then can the API report a failure.
+ */
+#define CALL_MS 10000
+
+void input_init(struct input *input, const struct envd *envd, CURLM *transfers, int fd, bool is_pty)
 {
-    *input = (struct input){ .envd = *envd, .fd = fd, .is_pty = is_pty };
+    *input = (struct input){ *envd, transfers, fd, is_pty };
     input->envd.client = client_clone(envd->client, envd->client->arena);
 }
 
-void input_release(struct input *input, CURLM *transfers)
+static void drop_call(struct input *input)
 {
-    if (input->is_busy)
-        curl_multi_remove_handle(transfers, input->envd.client->curl);
-    input->is_busy = false;
+    if (input->state != INPUT_IDLE)
+        curl_multi_remove_handle(input->transfers, input->envd.client->curl);
+    input->state = INPUT_IDLE;
     exchange_release(&input->exchange);
-    free(TAKE(input->request));
+    buffer_release(&input->opening);
+}
+
+void input_release(struct input *input)
+{
+    drop_call(input);
+    buffer_release(&input->unsent);
+    input->fd = -1;
+    input->must_close = false;
 }
 
 bool input_wants_more(const struct input *input)
 {
-    return input->fd >= 0 && !input->is_busy;
+    return input->fd >= 0 && input->unsent.len < CHUNK_LEN;
 }
 
-static void begin_call(struct input *input, const char *method, const json_t *request,
-                       CURLM *transfers)
-{
-    input->request = json_dumps(request, JSON_COMPACT);
-    input->exchange = (struct exchange){
-        input->envd.client, "POST", method, { input->request, strlen(input->request) },
-        .may_idle = true,
-    };
-    envd_route(&input->envd, &input->exchange);
-    exchange_add_header(&input->exchange, "Content-Type: application/json");
-    exchange_begin(&input->exchange);
-    curl_multi_add_handle(transfers, input->envd.client->curl);
-    input->is_busy = true;
-}
-
-static void send_bytes(struct input *input, json_t *request, const char *data, size_t len,
-                       CURLM *transfers)
+static void enqueue(struct input *input, const char *data, size_t len)
 {
     auto_buffer struct buffer encoded = { 0 };
     base64_encode(&encoded, data, len);
-    json_object_set_new(request, "input",
-                        json_pack("{s:s}", input->is_pty ? "pty" : "stdin", encoded.data));
-    begin_call(input, "/process.Process/SendInput", request, transfers);
+    auto_json json_t *event =
+        json_pack("{s:{s:{s:s}}}", "data", "input", input->is_pty ? "pty" : "stdin", encoded.data);
+    connect_frame(&input->unsent, event);
 }
 
-int input_send(struct input *input, json_int_t pid, CURLM *transfers, struct error *err)
+int input_read(struct input *input, struct error *err)
 {
     auto_free char *data = xmalloc(CHUNK_LEN);
     ssize_t len = read(input->fd, data, CHUNK_LEN);
@@ -63,27 +63,98 @@ int input_send(struct input *input, json_int_t pid, CURLM *transfers, struct err
     /* A terminal that has hung up gives EIO, and what nohup leaves on stdin gives EBADF. */
     if (len < 0 && errno != EIO && errno != EBADF)
         return error_system(err, "read stdin");
-
-    auto_json json_t *request = json_pack("{s:{s:I}}", "process", "pid", pid);
     if (len > 0) {
-        send_bytes(input, request, data, (size_t)len, transfers);
+        enqueue(input, data, (size_t)len);
         return 0;
     }
     input->fd = -1;
+    input->must_close = !input->is_pty;
     if (input->is_pty)
-        send_bytes(input, request, CONTROL_D, 1, transfers);
-    else
-        begin_call(input, "/process.Process/CloseStdin", request, transfers);
+        enqueue(input, CONTROL_D, 1);
     return 0;
 }
 
-int input_sent(struct input *input, CURLM *transfers, CURLcode result, struct error *err)
+static bool is_call_over(const struct input *input)
+{
+    return input->fd < 0 || deadline_left_ms(input->deadline) == 0;
+}
+
+static ssize_t supply(void *context, char *data, size_t capacity, UNUSED struct error *err)
+{
+    struct input *input = context;
+    struct buffer *from = input->opening.len ? &input->opening : &input->unsent;
+    size_t len = MIN(capacity, from->len);
+    if (len == 0 && !is_call_over(input)) {
+        input->state = INPUT_WAITING;
+        return HTTP_NOT_YET;
+    }
+    memcpy(data, buffer_text(from), len);
+    buffer_consume(from, len);
+    return (ssize_t)len;
+}
+
+static void begin_call(struct input *input, const char *content_type)
+{
+    envd_route(&input->envd, &input->exchange);
+    exchange_add_header(&input->exchange, "Content-Type: %s", content_type);
+    exchange_add_header(&input->exchange, "Expect:");
+    exchange_begin(&input->exchange);
+    curl_multi_add_handle(input->transfers, input->envd.client->curl);
+}
+
+static void begin_sending(struct input *input, json_int_t pid)
+{
+    auto_json json_t *start = json_pack("{s:{s:{s:I}}}", "start", "process", "pid", pid);
+    connect_frame(&input->opening, start);
+    input->exchange = (struct exchange){
+        .client = input->envd.client,
+        .method = "POST",
+        .path = "/process.Process/StreamInput",
+        .source = supply,
+        .context = input,
+        .may_idle = true,
+    };
+    input->state = INPUT_SENDING;
+    input->deadline = deadline_in(CALL_MS);
+    begin_call(input, "application/connect+json");
+}
+
+static void begin_closing(struct input *input, json_int_t pid)
+{
+    buffer_printf(&input->opening, "{\"process\":{\"pid\":%" JSON_INTEGER_FORMAT "}}", pid);
+    input->exchange = (struct exchange){
+        .client = input->envd.client,
+        .method = "POST",
+        .path = "/process.Process/CloseStdin",
+        .body = { input->opening.data, input->opening.len },
+        .may_idle = true,
+    };
+    input->state = INPUT_CLOSING;
+    input->must_close = false;
+    begin_call(input, "application/json");
+}
+
+void input_advance(struct input *input, json_int_t pid)
+{
+    if (input->state == INPUT_IDLE && input->unsent.len > 0) {
+        begin_sending(input, pid);
+    } else if (input->state == INPUT_IDLE && input->must_close) {
+        begin_closing(input, pid);
+    } else if (input->state == INPUT_WAITING && (input->unsent.len > 0 || is_call_over(input))) {
+        input->state = INPUT_SENDING;
+        curl_easy_pause(input->envd.client->curl, CURLPAUSE_CONT);
+    }
+}
+
+int input_finish_call(struct input *input, CURLcode result, struct error *err)
 {
     int outcome = exchange_finish(&input->exchange, result, err);
-    input_release(input, transfers);
+    if (outcome == 0 && input->state != INPUT_CLOSING)
+        outcome = connect_check_reply(&input->exchange.reply, err);
+    drop_call(input);
     if (outcome == 0)
         return 0;
-    input->fd = -1;
+    input_release(input);
     if (err->code == ERR_NOT_FOUND || err->code == ERR_CONFLICT)
         return 0;
     return error_wrap(err, "send stdin");

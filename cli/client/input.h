@@ -1,23 +1,37 @@
-/* Feeds a descriptor to a command, one call at a time, beside the command's output stream. */
+/* Feeds a descriptor to a command, beside the stream of its output. Nothing here blocks. */
 #pragma once
 
 #include "client/envd.h"
 
 struct input {
     struct envd envd; /* on a connection of its own */
-    int fd;           /* -1 once there is nothing more to send */
+    CURLM *transfers;
+    int fd; /* -1 once there is nothing more to read */
     bool is_pty;
-    bool is_busy; /* a call is in flight */
-    char *request;
+    bool must_close;      /* the command has yet to hear of the end */
+    struct buffer unsent; /* whole frames */
+
+    /* The call in flight, if any. */
+    enum {
+        INPUT_IDLE,
+        INPUT_SENDING,
+        INPUT_WAITING,
+        INPUT_CLOSING
+    } state;
     struct exchange exchange;
+    struct buffer opening;
+    int64_t deadline;
 };
 
-void input_init(struct input *input, const struct envd *envd, int fd, bool is_pty);
-void input_release(struct input *input, CURLM *transfers);
+void input_init(struct input *input, const struct envd *envd, CURLM *transfers, int fd,
+                bool is_pty);
+void input_release(struct input *input);
 
 /* Whether the descriptor is worth polling now. */
 bool input_wants_more(const struct input *input);
-/* Reads once, and adds the call that sends those bytes, or their end, to `transfers`. */
-int input_send(struct input *input, json_int_t pid, CURLM *transfers, struct error *err);
-/* For when that call has ended. That the command no longer reads is no failure. */
-int input_sent(struct input *input, CURLM *transfers, CURLcode result, struct error *err);
+/* Call when it is readable. */
+int input_read(struct input *input, struct error *err);
+/* Starts, wakes or ends a call as needed. Call before each round of `transfers`. */
+void input_advance(struct input *input, json_int_t pid);
+/* Call when its transfer has ended. That the command no longer reads is no failure. */
+int input_finish_call(struct input *input, CURLcode result, struct error *err);

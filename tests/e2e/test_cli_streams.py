@@ -91,6 +91,11 @@ def test_exec_streams_both_ways(spawn, box):
     assert process.wait() == 0
 
 
+def test_stdin_is_not_a_call_per_chunk(cluster, box):
+    assert cluster.cli("exec", box, "wc -c", input=NOISE, text=False).stdout == b"5242880\n"
+    assert 1 <= cluster.cli("logs", box).stdout.count("command.input") < 10
+
+
 def test_exec_as_json(cluster, box):
     done = cluster.cli("exec", "--json", box, r"printf 'a\xff\0'; echo ü >&2; exit 4")
     result = json.loads(done.stdout)
