@@ -239,6 +239,9 @@ static enum instance_death examine_death(const struct instance *instance, char *
     }
 
     auto_buffer struct buffer last_words = { 0 };
+    auto_free char *crash_path = xasprintf("%s/" RUNTIME_CRASH_LOG, instance->dir);
+    auto_fd int crash_log = open(crash_path, O_RDONLY | O_CLOEXEC);
+    spawn_read_text(crash_log, &last_words);
     spawn_read_text(instance->console_fd, &last_words);
     if (last_words.len)
         snprintf(detail, size, "the sandbox stopped, saying: %s", text_trim(last_words.data));

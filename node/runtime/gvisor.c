@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "disk/admission.h"
 #include "disk/image.h"
+#include "runtime/oci.h"
 #include "runtime/runsc.h"
 
 #define OLDEST_RELEASE 20240729
@@ -201,14 +204,58 @@ static int pack_layer(struct gvisor *gvisor, const struct machine *machine, int 
     return run_boot(gvisor, machine, "pack", how, err);
 }
 
+static int checkpoint(struct gvisor *gvisor, const struct machine *machine, const char *dir,
+                      struct spawn how, struct error *err)
+{
+    return runsc_call(
+        gvisor, machine,
+        WORDS("checkpoint", "--leave-running", "--compression=none", "--image-path", dir), NULL,
+        how, err);
+}
+
+static const char *mount_tiny_disk(UNUSED const void *context)
+{
+    return mount("tmpfs", OCI_ROOT, "tmpfs", 0, "size=4k") < 0 ? "mount a tmpfs" : NULL;
+}
+
+/* gVisor resets outside connections in the middle of a checkpoint. That changes epoll's lists after
+ * a part of them is saved, and a restored program then gets events for descriptors that it has
+ * closed. So a first checkpoint does the resetting, and runs out of room before it gets to memory.
+ */
+static int reset_connections(struct gvisor *gvisor, const struct machine *machine,
+                             struct patience patience, struct error *err)
+{
+    struct spawn how = { .patience = patience, .prepare = mount_tiny_disk };
+
+    /* The failure takes several forms. Any that is not the expected one will come again. */
+    if (checkpoint(gvisor, machine, OCI_ROOT, how, err) == 0)
+        return 0;
+    return strstr(err->message, "checkpoint failed") ? 0 : -1;
+}
+
+static int save_memory(struct gvisor *gvisor, const struct machine *machine, const char *dir,
+                       struct patience patience, struct error *err)
+{
+    /* Paused, so that it opens no connection between the two checkpoints. */
+    if (!has_mark(machine, MARK_PAUSED) && gvisor_freeze(&gvisor->runtime, machine, err) < 0)
+        return -1;
+    if (reset_connections(gvisor, machine, patience, err) < 0)
+        return -1;
+    if (checkpoint(gvisor, machine, dir, (struct spawn){ .patience = patience }, err) == 0)
+        return 0;
+
+    /* runsc may report a full disk as a stack trace. */
+    uint64_t free_mib = 0;
+    if (err->code == ERR_INTERNAL && disk_free_mib(dir, &free_mib, err) == 0 && free_mib == 0)
+        return error_set(err, ERR_NO_SPACE, "no space left on the node's disk");
+    return -1;
+}
+
 static int gvisor_save(struct runtime *runtime, const struct machine *machine, const char *dir,
                        bool memory, struct patience patience, struct error *err)
 {
     if (memory)
-        return runsc_call(
-            gvisor_of(runtime), machine,
-            WORDS("checkpoint", "--leave-running", "--compression=none", "--image-path", dir), NULL,
-            (struct spawn){ .patience = patience }, err);
+        return save_memory(gvisor_of(runtime), machine, dir, patience, err);
 
     auto_free char *path = xasprintf("%s/" LAYER_FILE, dir);
     auto_fd int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -15,6 +15,8 @@
 static const char *const flags[] = {
     "--root",
     RUNSC_STATE,
+    "--panic-log",
+    RUNTIME_CRASH_LOG,
     "--ignore-cgroups",    /* it starts in ours */
     "--directfs=false",    /* so the sandbox runs as nobody, and cannot open host files at all */
     "--overlay2=none",     /* paddock-boot makes the overlay, with a size */

@@ -11,6 +11,8 @@
 #include "process/patience.h"
 
 #define GUEST_PATH "/.paddock/paddock-guest"
+/* In a machine's folder: where the runtime itself may explain a death, at any length. */
+#define RUNTIME_CRASH_LOG "crash.log"
 
 struct runtime_config {
     const char *node_dir;
