@@ -3,6 +3,8 @@
 #include "agent/tasks.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/thread.h"
+#include "relay/guest_call.h"
 
 static void add_to_table(const struct record *record, void *agent)
 {
@@ -118,4 +120,21 @@ int adoption_run(struct agent *agent, struct error *err)
     if (node_folder_collect(agent->folder, is_in_use, agent, &leftover) < 0)
         log_error("collect pause images: %s", leftover.message);
     return 0;
+}
+
+/* A virtual machine stands still from a crash in the middle of its save until it is adopted. */
+static int set_clock(struct task *task, struct error *err)
+{
+    return guest_set_clock(task->sandbox->instance, task->cancel_fd, err);
+}
+
+void adoption_follow_up(struct agent *agent)
+{
+    static const struct task_kind task_set_clock = { "set the clock of", LANE_SAVE,
+                                                     .run = set_clock };
+    WITH_LOCK(&agent->lock);
+    for (struct sandbox *sandbox = agent->sandboxes; sandbox; sandbox = sandbox->hh.next)
+        if (sandbox->record.state == CONTROL__STATE__RUNNING &&
+            instance_runtime(sandbox->instance)->virtual_machine)
+            sandbox_enqueue(sandbox, (struct task){ .kind = &task_set_clock });
 }

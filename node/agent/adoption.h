@@ -8,3 +8,6 @@
  * removes every instance and pause image that no record names. Call it before any task can run.
  */
 int adoption_run(struct agent *agent, struct error *err);
+
+/* The part that involves guests, and so is left to the workers. */
+void adoption_follow_up(struct agent *agent);

@@ -118,6 +118,7 @@ struct agent *agent_start(const struct agent_config *config, struct error *err)
     log_info("node %s is ready, with %s as its default runtime", config->id,
              instance_host_runtime(agent->host, 0)->name);
     hire_workers(agent);
+    adoption_follow_up(agent);
     reaper_start(agent->reaper);
     relay_start(agent->relay);
     server_start(agent->server, calls_handle, agent);

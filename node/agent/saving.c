@@ -25,14 +25,14 @@ static bool can_save_memory(const struct sandbox *sandbox)
 }
 
 /*
- * A save without memory would lose what the guest has cached. One with memory would not, but may
- * later be booted without it. The node's own pauses never let a silent guest stand in their way.
+ * A save without memory would lose what a virtual machine has cached. One with memory would not,
+ * but may later be booted without it. The node's own pauses never give way to a silent guest.
  */
 static int sync_guest(struct task *task, bool with_memory, struct error *err)
 {
     struct sandbox *sandbox = task->sandbox;
     bool is_frozen = sandbox->record.frozen;
-    if (!instance_runtime(sandbox->instance)->own_kernel || (is_frozen && with_memory))
+    if (!instance_runtime(sandbox->instance)->virtual_machine || (is_frozen && with_memory))
         return 0;
     if (is_frozen && instance_thaw(sandbox->instance, err) < 0)
         return -1;

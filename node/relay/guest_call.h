@@ -6,8 +6,9 @@
 
 #include "instance/instance.h"
 
-#define GUEST_HOSTNAME "sandbox" /* the same in all, since images and snapshots name it in files   \
-                                  */
+#define GUEST_HOSTNAME                                                                             \
+    "sandbox" /* the same in all, since images and snapshots name it in files                      \
+               */
 
 /*
  * Makes a guest that was just booted or restored fit for clients: limits, clock, entropy and a

@@ -1,4 +1,4 @@
-"""The node's side of control.proto and stream.proto, under orders that repeat, cross and are cut off."""
+"""The node's own protocols, under orders that repeat, cross and are cut off."""
 
 import hashlib
 import os
@@ -30,6 +30,7 @@ from harness.node import (
     RUNNING,
     UNAUTHENTICATED,
     Node,
+    receive_frame,
 )
 
 pytestmark = pytest.mark.sanitize
@@ -175,16 +176,29 @@ def test_an_operation_that_the_agent_died_in_is_repeated_with_nothing_lost(node,
 
 
 def test_deadlines_are_kept_while_every_worker_is_busy(node, pool):
-    doomed, napping = node.create(), node.create(policy={"on_deadline": "PAUSE"})
-    deadlines = [node.do(each, retime={"timeout_s": 1}).deadline_ms for each in (doomed, napping)]
-    time.sleep(0.8)
-    crowd = [pool.submit(node.create) for _ in range(8)]
+    doomed = node.create()
+    napping = [node.create(policy={"on_deadline": "PAUSE_DISK"}) for _ in range(3)]
+    node.stop()
+    node.env["PADDOCK_WORKERS"] = "1"
+    node.start()
+    deadlines = {
+        each: node.do(each, retime={"timeout_s": 1}).deadline_ms for each in (*napping, doomed)
+    }
+    time.sleep(0.9)
+    crowd = [pool.submit(node.create) for _ in range(4)]
 
     ended = node.await_status(doomed, ENDED)
     assert ended.end_reason == "timeout"
-    assert 0 <= ended.changed_ms - deadlines[0] < 1000
-    assert node.await_status(napping, PAUSED).changed_ms >= deadlines[1]
-    assert all(started.result() for started in crowd)
+    assert 0 <= ended.changed_ms - deadlines[doomed] < 1000
+    # The last finds the one worker saving the first, and so is frozen until its turn comes.
+    halted = node.await_status(napping[-1], PAUSED)
+    assert halted.frozen
+    assert 0 <= halted.changed_ms - deadlines[napping[-1]] < 1000
+
+    started = sorted(each.result() for each in crowd)
+    wait_until(lambda: len(node.stored("instances")) == len(started), "all three to be saved")
+    node.do(napping[-1], resume={"timeout_s": 600})
+    assert node.run(napping[-1], "echo awake") == "awake\n"
 
 
 def test_what_happened_while_no_agent_ran_is_journaled_and_a_restored_database_ends_nothing(node):
@@ -213,6 +227,10 @@ def test_a_stream_needs_a_ticket_for_this_node_sandbox_and_generation(node):
     assert node.knock(sandbox_id, "PORT", port=70000).fault.code == INVALID
     assert node.knock(sandbox_id, "PORT", port=8000).fault.code == PORT_CLOSED
     assert node.knock(sandbox_id, "PORT", port=49983).fault.code == PORT_CLOSED
+    for garbage in (b"\xff" * 4, b"\0\0\0\2\xff\xff", b"\0\0\0\0"):
+        with node.connect("stream") as connection:
+            connection.sendall(garbage)
+            assert receive_frame(connection, "stream.Opened").HasField("fault")
     node.signer = Ed25519PrivateKey.generate()
     assert "signature" in node.knock(sandbox_id).fault.message
 

@@ -193,7 +193,7 @@ def test_an_image_that_cannot_be_restored_says_why_and_keeps_its_data(cluster, s
     original = manifest.read_text()
     manifest.write_text(json.dumps(json.loads(original) | {"format": 99}))
 
-    with pytest.raises(SandboxException, match="cannot be restored.*format"):
+    with pytest.raises(SandboxException, match=r"cannot be restored.*format"):
         sandbox.connect()
     failed = detail(cluster, sandbox.sandbox_id)
     assert failed["state"] == "paused"

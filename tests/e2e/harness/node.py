@@ -139,7 +139,7 @@ class Node:
     def stored(self, folder: str) -> list[str]:
         return stored(self.dir, folder)
 
-    def _connect(self, name: str) -> socket.socket:
+    def connect(self, name: str) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)
         try:
             connection.connect(str(self.home / name))
@@ -163,7 +163,7 @@ class Node:
             b"\x80\0\0\1"
             + message_types()["control.Request"](**defaults | fields).SerializeToString()
         )
-        with self._connect("control") as connection:
+        with self.connect("control") as connection:
             connection.sendall(b"\0SP\0\0\x30\0\0" + struct.pack(">BQ", 1, len(body)) + body)
             (length,) = struct.unpack(">9xQ", read_exactly(connection, 17))
             return message_types()["control.Reply"].FromString(read_exactly(connection, length)[4:])
@@ -222,7 +222,7 @@ class Node:
         ticket = kind(
             sandbox_id=sandbox_id, purpose=purpose, **defaults | claims
         ).SerializeToString()
-        connection = self._connect("stream")
+        connection = self.connect("stream")
         signature = self.signer.sign(ticket)
         send_frame(connection, "stream.Open", version=1, ticket=ticket, signature=signature)
         return connection, receive_frame(connection, "stream.Opened")
