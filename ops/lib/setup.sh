@@ -29,14 +29,17 @@ install_packages() (
 
 # Runs a command as the checkout's owner, so that sudo leaves no file of root's in the checkout.
 as_owner() {
-    local uid gid groups=--clear-groups
+    local uid gid account
     read -r uid gid < <(stat -c '%u %g' "$REPO")
     if [[ $uid == "$EUID" ]]; then
         "$@"
         return
     fi
-    ! getent passwd "$uid" >/dev/null || groups=--init-groups
-    setpriv --reuid "$uid" --regid "$gid" "$groups" env HOME=/nonexistent "$@"
+    if account=$(getent passwd "$uid"); then
+        setpriv --reuid "$uid" --regid "$gid" --init-groups env HOME="$(cut -d : -f 6 <<<"$account")" "$@"
+    else
+        setpriv --reuid "$uid" --regid "$gid" --clear-groups env HOME=/ CCACHE_DISABLE=1 "$@"
+    fi
 }
 
 # configure PRESET FOLDER. CMake does it again by itself when it must.
