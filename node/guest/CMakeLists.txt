@@ -1,7 +1,7 @@
 find_library(SODIUM_STATIC libsodium.a REQUIRED)
 
 # The library serves the tests. The program is compiled again, as it can never be sanitized.
-paddock_library(guest FOLDERS file job sudo vm LINKS wire)
+paddock_library(guest FOLDERS file job session sudo vm LINKS wire)
 get_target_property(sources guest SOURCES)
 
 add_executable(paddock-guest main.c ${sources})

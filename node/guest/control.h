@@ -1,7 +1,7 @@
 /* The greeting, and the node's calls on the machine as a whole. */
 #pragma once
 
-#include "session.h"
+#include "session/session.h"
 
 enum {
     SECRET_HASH_LEN = 32

@@ -1,7 +1,7 @@
 /* Dial: a connection to the control port becomes a tunnel to a port in the sandbox. */
 #pragma once
 
-#include "session.h"
+#include "session/session.h"
 
 LIST_HEAD(tunnel_list, tunnel);
 

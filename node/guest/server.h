@@ -1,7 +1,7 @@
 /* The control port, and the table of calls. */
 #pragma once
 
-#include "session.h"
+#include "session/session.h"
 
 struct listener {
     struct guest *guest;

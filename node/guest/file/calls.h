@@ -1,7 +1,7 @@
 /* The calls on files. All of them block, so they run on workers. */
 #pragma once
 
-#include "session.h"
+#include "session/session.h"
 
 request_handler handle_stat, handle_list, handle_make_dir, handle_move, handle_remove, handle_read,
     handle_write, handle_watch, handle_drain_watch, handle_remove_watch;

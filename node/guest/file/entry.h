@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "account.h"
-#include "session.h"
+#include "session/session.h"
 
 Guest__Entry *entry_describe(const char *path, const struct accounts *accounts, struct arena *arena,
                              struct error *err);

@@ -1,7 +1,7 @@
 /* A job's input: a bounded queue before its pipe or terminal. */
 #pragma once
 
-#include "session.h"
+#include "session/session.h"
 
 struct input {
     struct source pipe;

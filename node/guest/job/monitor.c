@@ -9,8 +9,8 @@ enum {
     CHECK_MIN_MS = 10,
     CHECK_MAX_MS = 200,
     /* The fastest growth that one check interval allows for. */
-    BYTES_PER_MS = 4 * 1024 * 1024,
-    PROCESSES_PER_MS = 8,
+    BYTES_PER_MS = 2 * 1024 * 1024,
+    PROCESSES_PER_MS = 2,
     RESCUE_BYTES = 16 * 1024 * 1024,
 };
 

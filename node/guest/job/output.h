@@ -2,7 +2,7 @@
 #pragma once
 
 #include "job/window.h"
-#include "session.h"
+#include "session/session.h"
 
 enum {
     STREAM_COUNT = 2

@@ -60,7 +60,7 @@ Test(limits, a_fork_bomb_is_killed_and_told_why)
     int node = set_limits();
     struct transcript *ran = run(NEW(Start, start, .id = "hog",
                                      BASH("f() { if [ $1 -lt 7 ]; then f $(($1+1)) & f $(($1+1)) & "
-                                          "fi; exec setsid sleep 99; }; f 0 & wait")));
+                                          "fi; setsid -f sleep 99; }; f 0; sleep 99")));
 
     cr_expect_eq(ran->last->exit->cause, GUEST__CAUSE__PROCESS_LIMIT);
     expect_only_victim(node, GUEST__CAUSE__PROCESS_LIMIT, "64 processes");
