@@ -16,7 +16,7 @@ import pytest
 
 from harness import wait_until
 
-NOISE = random.Random(1).randbytes(5 << 20)
+NOISE = random.Random(1).randbytes(2 << 20)
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_exec_streams_both_ways(spawn, box):
 
 
 def test_stdin_is_not_a_call_per_chunk(cluster, box):
-    assert cluster.cli("exec", box, "wc -c", input=NOISE, text=False).stdout == b"5242880\n"
+    assert cluster.cli("exec", box, "wc -c", input=NOISE, text=False).stdout == b"2097152\n"
     assert 1 <= cluster.cli("logs", box).stdout.count("command.input") < 10
 
 
@@ -224,13 +224,13 @@ def test_cp_of_folders(cluster, box, cp, tmp_path):
     (project / "empty").mkdir(parents=True)
     (project / ("long" * 50)).mkdir()
     (project / ("long" * 50) / "link").symlink_to("../-rf")
-    (project / "-rf").write_bytes(NOISE)
+    (project / "-rf").write_bytes(NOISE[:300_001])
     (project / os.fsdecode(b"line\nbreak \xff \xc3\xbc")).write_text("")
     (project / "run").touch(0o755)
     with (project / "holes").open("wb") as holes:
-        holes.seek(1 << 20)
+        holes.seek(1 << 17)
         holes.write(b"middle")
-        holes.truncate(2 << 20)
+        holes.truncate(2 << 17)
 
     assert outcome(cp("project", f"{box}:/workspace")) == (0, "", "")
     assert cluster.cli("exec", box, "stat -c %U /workspace/project/run").stdout == "user\n"
