@@ -15,7 +15,8 @@
     (&(Guest__Request){ PROTOBUF_C_MESSAGE_INIT(&guest__request__descriptor),                      \
                         .call_case = GUEST__REQUEST__CALL_##CALL, .member = (message) })
 
-/* The member of a reply's `result`, or NULL with an error. A NULL reply leaves the error as it is. */
+/* The member of a reply's `result`, or NULL with an error. A NULL reply leaves the error as it is.
+ */
 #define GUEST_RESULT(reply, RESULT, member, err)                                                   \
     (guest_expect(reply, GUEST__REPLY__RESULT_##RESULT, err) ? (reply)->member : NULL)
 

@@ -14,10 +14,8 @@ static const struct field metrics_fields[] = {
 };
 
 const struct action sandbox_metrics_action = {
-    "sandbox.metrics",
-    "A sandbox's use of CPU, memory and disk over time.",
-    SCOPE_SANDBOX_READ,
-    metrics_fields,
+    "sandbox.metrics",           "A sandbox's use of CPU, memory and disk over time.",
+    SCOPE_SANDBOX_READ,          metrics_fields,
     sizeof(struct metrics_args),
 };
 

@@ -42,7 +42,8 @@ static int load_newest(struct call *call, size_t limit, struct arena *arena,
                          "too many signed URLs that name no sandbox: try again in a second, or use "
                          "the sandbox's own host name");
     auto_store struct store *db = store_acquire(call->app->pool, err);
-    return db ? store_sandboxes_sealed(db, call->app->settings.region, limit, arena, out, count, err)
+    return db ? store_sandboxes_sealed(db, call->app->settings.region, limit, arena, out, count,
+                                       err)
               : -1;
 }
 

@@ -13,7 +13,7 @@ from e2b import Sandbox
 
 pytest.register_assert_rewrite("harness")
 
-from harness import REPO, RUNTIMES, Cluster, Internet, namespaces  # noqa: E402
+from harness import REPO, RUNTIMES, Cluster, Envd, Internet, namespaces  # noqa: E402
 
 RUN_FOLDER = pytest.StashKey[Path]()
 CLUSTERS = pytest.StashKey[list[Cluster]]()
@@ -179,3 +179,10 @@ def create_sandbox(request):
 @pytest.fixture
 def sandbox(create_sandbox):
     return create_sandbox()
+
+
+@pytest.fixture
+def envd(sandbox, request):
+    """A bare client for the commands and files of `sandbox`."""
+    name = "private_cluster" if "private_cluster" in request.fixturenames else "cluster"
+    return Envd(request.getfixturevalue(name), sandbox.sandbox_id)

@@ -1,6 +1,7 @@
 """What the end-to-end tests stand on. docs/testing.md describes it."""
 
 from .cluster import Cluster
+from .envd import Envd
 from .internet import Host, Internet
 from .javascript import run_js
 from .mcp import Mcp, ToolError
@@ -14,6 +15,7 @@ __all__ = [
     "REPO",
     "RUNTIMES",
     "Cluster",
+    "Envd",
     "Host",
     "Internet",
     "Mcp",
