@@ -71,27 +71,26 @@ int envelope_find(struct bytes input, size_t max_len, struct bytes *message, str
     return 1;
 }
 
-int connect_decode(struct bytes message, const struct field *fields, struct arena *arena,
-                   void *args, struct error *err)
+const json_t *connect_decode(struct bytes message, const struct field *fields, struct arena *arena,
+                             void *args, struct error *err)
 {
     json_t *object = json_parse(arena, message, err);
-    if (!object)
-        return -1;
-    if (!json_is_object(object))
-        return error_set(err, ERR_INVALID, "a message must be a JSON object");
-    return fields_decode(fields, object, FOR_REST, arena, args, err);
+    if (json_is_object(object))
+        return fields_decode(fields, object, FOR_REST, arena, args, err) < 0 ? NULL : object;
+    if (object)
+        error_format(err, ERR_INVALID, "a message must be a JSON object");
+    return NULL;
 }
 
-int connect_decode_opening(struct request *req, struct error *err)
+const json_t *connect_decode_opening(struct request *req, struct error *err)
 {
-    struct bytes message;
-    int found =
-        envelope_find((struct bytes){ req->body.data, req->body.len }, SIZE_MAX, &message, err);
-    if (found < 0)
-        return -1;
-    if (found == 0 || ENVELOPE_HEADER_LEN + message.len != req->body.len)
-        return error_set(err, ERR_INVALID, "the body must be exactly one framed message");
-    return connect_decode(message, req->route->action->fields, &req->arena, req->args, err);
+    struct bytes body = { req->body.data, req->body.len }, message;
+    int found = envelope_find(body, SIZE_MAX, &message, err);
+    if (found > 0 && ENVELOPE_HEADER_LEN + message.len == body.len)
+        return connect_decode(message, req->route->action->fields, &req->arena, req->args, err);
+    if (found >= 0)
+        error_format(err, ERR_INVALID, "the body must be exactly one framed message");
+    return NULL;
 }
 
 /* ---- Replies ---- */

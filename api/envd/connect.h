@@ -13,11 +13,11 @@ int connect_timeout_ms(const struct request *req, int64_t *out, struct error *er
 
 /* Returns 1 and the first message of `input`, 0 if more must come, or -1. */
 int envelope_find(struct bytes input, size_t max_len, struct bytes *message, struct error *err);
-/* Decodes a message into `args`, whose text lives in `arena`. */
-int connect_decode(struct bytes message, const struct field *fields, struct arena *arena,
-                   void *args, struct error *err);
+/* Decodes a message into `args`, and returns it or NULL. Both live in `arena`. */
+const json_t *connect_decode(struct bytes message, const struct field *fields, struct arena *arena,
+                             void *args, struct error *err);
 /* Decodes the one message that opens a stream, from req->body into req->args. */
-int connect_decode_opening(struct request *req, struct error *err);
+const json_t *connect_decode_opening(struct request *req, struct error *err);
 
 /* A message is written between these two; the first returns what the second needs. */
 size_t envelope_begin(struct buffer *out);

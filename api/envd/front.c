@@ -49,8 +49,13 @@ static int handle_envs(struct request *req, UNUSED void *args, struct error *err
     return reply_json(req, 200, json_of_pairs(&env));
 }
 
-static int handle_preflight(struct request *req, UNUSED void *args, UNUSED struct error *err)
+/* A browser's preflight, or a mistake. An unknown call must not look like a missing file. */
+static int handle_other(struct request *req, UNUSED void *args, struct error *err)
 {
+    if (!text_equal(req->method, "OPTIONS"))
+        return error_set(err, connect_is_call(req) ? ERR_UNSUPPORTED : ERR_NOT_FOUND,
+                         "there is no route %s %s on port %d", req->method, req->path, GUEST_PORT);
+
     const char *headers = request_header(req, "Access-Control-Request-Headers");
     reply_header(req, "Access-Control-Allow-Methods", "GET, HEAD, POST");
     reply_header(req, "Access-Control-Allow-Headers", text_is_empty(headers) ? "*" : headers);
@@ -65,7 +70,7 @@ static const struct action preflight = { "preflight", "What a browser may send."
 static const struct route plain_routes[] = {
     { "GET", "/health", &health, handle_health, 204 },
     { "GET", "/envs", &envs, handle_envs, 200 },
-    { "OPTIONS", "/*", &preflight, handle_preflight, 204 },
+    { "*", "/*", &preflight, handle_other, 204, BODY_STREAMED },
     { 0 },
 };
 
@@ -118,8 +123,6 @@ static void reply_not_running(struct request *req, const struct error *err)
 
 static void reply_failure(struct request *req, const struct error *err)
 {
-    if (!req->route)
-        add_common_headers(req);
     if (err->code == ERR_GONE || err->code == ERR_PAUSED)
         reply_not_running(req, err);
     else if (connect_is_call(req))

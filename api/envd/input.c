@@ -84,7 +84,7 @@ static int take_event(struct input_stream *stream, struct bytes message, struct 
 {
     auto_arena struct arena arena = { 0 };
     struct input_args args = { 0 };
-    if (connect_decode(message, event_fields, &arena, &args, err) < 0)
+    if (!connect_decode(message, event_fields, &arena, &args, err))
         return -1;
 
     if (args.selector.pid.set || args.selector.tag) {

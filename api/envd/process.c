@@ -59,11 +59,6 @@ static const struct action signal_action =
                    { "signal", FIELD_INT, AT(signal), .min = 1, .max = NSIG - 1 });
 static const struct action list_action = { "command.list", "List running commands.", SCOPE_EXEC };
 
-static bool has_size(const struct process_args *args)
-{
-    return args->columns.set || args->rows.set;
-}
-
 static struct terminal_size size_of(const struct process_args *args)
 {
     return (struct terminal_size){ args->columns.value, args->rows.value };
@@ -82,7 +77,8 @@ static int handle_start(struct request *req, void *decoded, struct error *err)
 {
     const struct process_args *args = decoded;
     int64_t timeout_ms;
-    if (connect_decode_opening(req, err) < 0 || connect_timeout_ms(req, &timeout_ms, err) < 0)
+    const json_t *message = connect_decode_opening(req, err);
+    if (!message || connect_timeout_ms(req, &timeout_ms, err) < 0)
         return -1;
 
     struct command command = {
@@ -91,7 +87,7 @@ static int handle_start(struct request *req, void *decoded, struct error *err)
         .user = envd_user(req),
         .cwd = args->cwd,
         .tag = args->tag,
-        .has_terminal = has_size(args),
+        .has_terminal = json_is_object(json_object_get(message, "pty")), /* even if empty */
         .size = size_of(args),
         .open_input = VALUE_OR(args->open_input, true),
         .timeout_ms = timeout_ms,
@@ -104,7 +100,7 @@ static int handle_connect(struct request *req, void *selector, struct error *err
 {
     struct job_ref job;
     int64_t timeout_ms;
-    if (connect_decode_opening(req, err) < 0 || selector_resolve(selector, &job, err) < 0 ||
+    if (!connect_decode_opening(req, err) || selector_resolve(selector, &job, err) < 0 ||
         connect_timeout_ms(req, &timeout_ms, err) < 0)
         return -1;
 
@@ -152,7 +148,7 @@ static int handle_update(struct request *req, void *decoded, struct error *err)
     struct job_ref job;
     if (selector_resolve(&args->selector, &job, err) < 0)
         return -1;
-    if (!has_size(args))
+    if (!args->columns.set && !args->rows.set)
         return error_set(err, ERR_INVALID, "pty.size is required");
     if (command_resize(&req->call, envd_sandbox(req), job, size_of(args), err) < 0)
         return -1;

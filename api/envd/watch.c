@@ -65,7 +65,7 @@ static int handle_watch(struct request *req, void *args, struct error *err)
 {
     struct event_source source = { next_events, .first = "{\"start\":{}}",
                                    .keepalive = "{\"keepalive\":{}}" };
-    if (connect_decode_opening(req, err) < 0 || connect_timeout_ms(req, &source.timeout_ms, err))
+    if (!connect_decode_opening(req, err) || connect_timeout_ms(req, &source.timeout_ms, err) < 0)
         return -1;
     source.context =
         changes_follow(&req->call, envd_sandbox(req), folder_of(req, args), options_of(args), err);

@@ -17,3 +17,8 @@ bool bucket_take(struct bucket *bucket, struct rate rate, int64_t cost, int64_t 
     } while (!atomic_compare_exchange_weak(&bucket->full_at_us, &before, after));
     return true;
 }
+
+void bucket_return(struct bucket *bucket, struct rate rate, int64_t tokens)
+{
+    bucket->full_at_us -= refill_us(rate, tokens);
+}

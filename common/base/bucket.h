@@ -15,3 +15,5 @@ struct rate {
 
 /* Takes `cost` tokens, or none and returns false. `now_ms` is a reading of a steady clock. */
 bool bucket_take(struct bucket *bucket, struct rate rate, int64_t cost, int64_t now_ms);
+/* Puts back tokens that were taken and not needed. */
+void bucket_return(struct bucket *bucket, struct rate rate, int64_t tokens);

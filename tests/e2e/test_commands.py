@@ -132,12 +132,14 @@ def test_a_finished_command_still_gives_its_exit_code_and_recent_output(sandbox)
 def test_a_terminal_has_a_size_that_can_change(sandbox, runtime):
     terminal = sandbox.pty.create(PtySize(rows=24, cols=80), envs={"K": "v"})
     shown = bytearray()
-    sandbox.pty.send_stdin(terminal.pid, b"echo $K $(stty size) $(tty); touch /tmp/asked\n")
+    # At a prompt, readline could write the old size back.
+    line = b"echo $K $(stty size) $(tty); touch /tmp/asked; read; stty size; exit 0\n"
+    sandbox.pty.send_stdin(terminal.pid, line)
     wait_until(lambda: sandbox.files.exists("/tmp/asked"), "the first answer")
     sandbox.pty.resize(terminal.pid, PtySize(rows=50, cols=132))
     with pytest.raises(InvalidArgumentException):
         sandbox.commands.close_stdin(terminal.pid)
-    sandbox.pty.stream_input(terminal.pid, [b"stty size; ", b"exit 0\n"])
+    sandbox.pty.stream_input(terminal.pid, [b"go on", b"\n"])
     terminal.wait(on_pty=shown.extend)
     assert b"v 24 80 /dev/pts/" in shown
     assert b"50 132" in shown

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import REPO, run_js, wait_until
-from harness.envd import frame, shell
+from harness.envd import frame, output, shell
 
 START, LIST = "/process.Process/Start", "/process.Process/List"
 sanitize = pytest.mark.sanitize
@@ -126,6 +126,7 @@ def test_a_bad_call_names_its_fault(envd):
         reply = envd.http.post(f"/process.Process/{method}", json=request)
         assert (reply.status_code, reply.json()["code"]) == (400, "invalid_argument")
         assert word in reply.json()["message"]
+    assert envd.http.post("/process.Process/Unknown").json()["code"] == "unimplemented"
     binary = envd.http.post(LIST, headers={"Content-Type": "application/proto"})
     assert (binary.status_code, binary.json()["code"]) == (501, "unimplemented")
 
@@ -142,6 +143,12 @@ def test_keepalives_tags_and_signals(envd):
         assert next(events) == {"keepalive": {}}
         envd.http.post("/process.Process/SendSignal", json=selector | {"signal": "SIGNAL_SIGTERM"})
         assert list(events)[-2]["end"]["status"] == "signal: terminated"
+
+
+@sanitize
+def test_a_terminal_of_no_size_is_still_a_terminal(envd):
+    with envd.stream(START, shell("tty") | {"pty": {"size": {}}}) as events:
+        assert output(events, "pty").startswith(b"/dev/pts/")
 
 
 @sanitize
@@ -171,7 +178,9 @@ def test_the_audit_trail_has_programs_and_paths_but_no_contents(cluster, sandbox
 
 
 def test_a_command_keeps_a_sandbox_from_idling_but_a_pooled_link_does_not(cluster, create_sandbox):
-    sandbox = create_sandbox(metadata={"paddock.idle_timeout_seconds": "2"})
+    sandbox = create_sandbox(
+        metadata={"paddock.idle_timeout_seconds": "2", "paddock.on_idle": "kill"}
+    )
     assert sandbox.commands.run("sleep 2.5; echo alive").stdout == "alive\n"
     wait_until(lambda: not cluster.sandbox_ids(), "the idle timeout")
 

@@ -5,6 +5,7 @@ import hashlib
 import io
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -172,6 +173,30 @@ def test_a_signed_url_allows_one_thing_to_anyone_until_it_expires(create_sandbox
         assert (refused.status_code, refused.json()["message"]) == (401, "invalid signature")
     late = httpx.get(sandbox.download_url("a b+c", use_signature_expiration=-10))
     assert (late.status_code, late.json()["message"]) == (401, "signature is already expired")
+
+
+def test_the_search_for_a_signed_urls_sandbox_is_bounded_and_rationed(private_cluster, sandbox):
+    def add_newer_sandboxes(count):
+        copied = (
+            "tenant_id, region, created_by, template_id, artifact_id, type, resources, metadata"
+        )
+        private_cluster.sql(
+            f"INSERT INTO sandboxes (id, memory_mib, {copied})"
+            f" SELECT 'x' || md5(random()::text), 0, {copied}"
+            " FROM sandboxes, generate_series(1, %s) WHERE id = %s",
+            count,
+            sandbox.sandbox_id,
+        )
+
+    client, url = private_cluster.client(None), sandbox.download_url("/etc/passwd")
+    add_newer_sandboxes(2047)
+    assert client.get(url).status_code == 200
+    add_newer_sandboxes(1)
+    assert client.get(url).status_code == 401
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(lambda _: client.get(url).status_code, range(200))) == {401, 429}
+    own_host = {"Host": sandbox.get_host(49983)}
+    assert client.get(url, headers=own_host).status_code == 200
 
 
 def peak_memory(pid):

@@ -38,7 +38,7 @@ def take_output(events, size):
     return take((output([event]) for event in events), size)
 
 
-def test_a_thousand_quick_commands(envd):
+def test_quick_commands(envd, runtime):
     def check(n):
         events = envd.run(rf"printf '{n}\n\000\377 no newline'; printf {n} >&2")
         assert output(events) == b"%d\n\0\xff no newline" % n
@@ -46,8 +46,10 @@ def test_a_thousand_quick_commands(envd):
         assert "start" in events[0]
         assert events[-2:] == ENDED_WELL
 
+    # The path is the same on every runtime, but starting a process costs far less on this one.
+    count = 1000 if runtime == "container" else 100
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(check, range(1000)))
+        list(pool.map(check, range(count)))
 
 
 @pytest.mark.sanitize
@@ -83,7 +85,7 @@ def test_a_stalled_reader_blocks_no_other_and_is_told_what_it_missed(sandbox, en
 
 
 @pytest.mark.sanitize
-def test_streams_are_exact_across_kill_9_of_the_node_agent(private_cluster, sandbox, envd):
+def test_streams_are_exact_across_kill_9_of_node_agent_and_database(private_cluster, sandbox, envd):
     size = 60_000_000
     sandbox.commands.run(f"{noise_script(size)} > /tmp/noise")
     with (
@@ -91,10 +93,10 @@ def test_streams_are_exact_across_kill_9_of_the_node_agent(private_cluster, sand
         envd.http.stream("GET", "/files", params={"path": "/tmp/noise"}) as download,
     ):
         chunks, printed, downloaded = download.iter_raw(), b"", b""
-        for _ in range(2):
+        for service in ("node", "postgres", "node"):
             printed += take_output(events, 10_000_000)
-            downloaded += take(chunks, 15_000_000)
-            private_cluster.kill("node")
+            downloaded += take(chunks, 10_000_000)
+            private_cluster.kill(service)
         rest = list(events)
         assert digest(printed + output(rest)) == digest(noise(size))
         assert output(rest, "stderr") == b""

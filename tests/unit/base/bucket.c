@@ -12,4 +12,7 @@ Test(bucket, gives_its_burst_and_then_its_rate, .timeout = 30)
     cr_assert(bucket_take(&bucket, rate, 1, 1100));
     cr_assert(bucket_take(&bucket, rate, 5, 60000));
     cr_assert_not(bucket_take(&bucket, rate, 1, 60000));
+    bucket_return(&bucket, rate, 2);
+    cr_assert_not(bucket_take(&bucket, rate, 3, 60000));
+    cr_assert(bucket_take(&bucket, rate, 2, 60000));
 }
