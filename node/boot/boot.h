@@ -8,7 +8,7 @@
 /* Where runsc mounts the size-capped disk, and where the guest's files are once the root is made.
  */
 #define BOOT_DIR "/.paddock"
-/* What only root may enter: the writable layer, and the list of stopped processes. */
+/* What only root may enter: the writable layer, the process limit and the stopped processes. */
 #define BOOT_PRIVATE_DIR BOOT_DIR "/private"
 #define BOOT_LAYER_DIR BOOT_PRIVATE_DIR "/layer"
 
@@ -16,8 +16,8 @@
 #define BOOT_GUEST_FD 3
 #define BOOT_LAYER_FD 4 /* a tar file, empty for a new disk */
 
-/* Makes the writable root and replaces this process with the guest. */
-_Noreturn void root_enter(char **guest_argv);
+/* Makes the writable root, limits tasks, and replaces this process with the guest. */
+_Noreturn void root_enter(const char *max_tasks, char **guest_argv);
 
 /* Both work on the current folder, with overlayfs's whiteouts and attributes left as they are. */
 void layer_pack(int fd);

@@ -15,8 +15,8 @@ intptr_t unknown_origin(void)
 
 int main(int argc, char **argv)
 {
-    if (argc > 2 && strcmp(argv[1], "enter") == 0)
-        root_enter(argv + 2);
+    if (argc > 3 && strcmp(argv[1], "enter") == 0)
+        root_enter(argv[2], argv + 3);
 
     if (argc == 2 && strcmp(argv[1], "pack") == 0) {
         processes_stop();

@@ -1,5 +1,6 @@
 #include <err.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -10,6 +11,8 @@
 #define NEW_ROOT BOOT_DIR "/root"
 #define UPPER BOOT_DIR "/upper"
 #define WORK BOOT_DIR "/work"
+#define PIDS BOOT_PRIVATE_DIR "/pids"
+#define PIDS_GROUP PIDS "/sandbox"
 
 /* Each row makes `target` if `mode` is set, then mounts on it if `source` is. */
 static const struct step {
@@ -36,6 +39,8 @@ static const struct step {
       .type = "tmpfs",
       .data = "mode=700" },
     { .target = NEW_ROOT BOOT_LAYER_DIR, .mode = 0700, .source = UPPER, .flags = MS_BIND },
+    { .target = NEW_ROOT PIDS, .mode = 0700, .source = "cgroup", .type = "cgroup", .data = "pids" },
+    { .target = NEW_ROOT PIDS_GROUP, .mode = 0700 },
 };
 
 static void restore_layer(void)
@@ -82,10 +87,26 @@ static void install_guest(const char *path)
         err(1, "protect " BOOT_DIR);
 }
 
-void root_enter(char **guest_argv)
+static void poke(const char *path, const char *text)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || write(fd, text, strlen(text)) < 0)
+        err(1, "write %s", path);
+    close(fd);
+}
+
+/* The guest kills a fork bomb, but would never get a turn beside one that could grow for ever. */
+static void limit_tasks(const char *max_tasks)
+{
+    poke(PIDS_GROUP "/pids.max", max_tasks);
+    poke(PIDS_GROUP "/cgroup.procs", "0");
+}
+
+void root_enter(const char *max_tasks, char **guest_argv)
 {
     restore_layer();
     mount_root();
+    limit_tasks(max_tasks);
     install_guest(guest_argv[0]);
     execv(guest_argv[0], guest_argv);
     err(1, "run %s", guest_argv[0]);

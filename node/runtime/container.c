@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -128,7 +129,7 @@ static struct cgroup_limits container_host_limits(const struct resources *resour
     return (struct cgroup_limits){
         .cpu_count = resources->cpu_count,
         .memory_mib = resources->memory_mib + 16,
-        .max_tasks = (uint64_t)resources->max_processes + 64,
+        .max_tasks = (uint64_t)resources->max_processes + GUEST_SPARE_TASKS,
     };
 }
 
@@ -246,6 +247,9 @@ static const char *prepare_engine(UNUSED const void *context)
     if (set_sysctl("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0") < 0 ||
         set_sysctl("/proc/sys/net/ipv4/ping_group_range", "0 2147483647") < 0)
         return "allow low ports and ping";
+    /* The guest needs a turn during a fork bomb, and cannot take one. Its jobs do not inherit it.
+     */
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     if (chmod(".", 0711) < 0 || mount(".", BUNDLE, NULL, MS_BIND | MS_REC, NULL) < 0 ||
         chdir(BUNDLE) < 0)
         return "move the bundle";

@@ -117,7 +117,7 @@ static struct cgroup_limits gvisor_host_limits(const struct resources *resources
         .cpu_count = resources->cpu_count,
         .memory_mib =
             resources->memory_mib + resources->memory_mib / 4 + resources->max_processes / 2 + 256,
-        .max_tasks = (uint64_t)resources->max_processes * 6 + 512,
+        .max_tasks = ((uint64_t)resources->max_processes + GUEST_SPARE_TASKS) * 6 + 512,
     };
 }
 

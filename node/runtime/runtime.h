@@ -11,6 +11,9 @@
 #include "process/patience.h"
 
 #define GUEST_PATH "/.paddock/paddock-guest"
+/* How far a hard limit on tasks lies above the one that the guest enforces: room for its threads.
+ */
+#define GUEST_SPARE_TASKS 64
 /* In a machine's folder: where the runtime itself may explain a death, at any length. */
 #define RUNTIME_CRASH_LOG "crash.log"
 
