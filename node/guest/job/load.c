@@ -58,7 +58,8 @@ struct load load_of_kernel(uint64_t memory_limit)
     sysinfo(&system);
     proc_read(&meminfo, "/proc/meminfo");
     if (!strstr(meminfo.text, "SUnreclaim:"))
-        return (struct load){ memory_under_gvisor(&meminfo, &system), system.procs };
+        return (struct load){ memory_under_gvisor(&meminfo, &system), system.procs,
+                              .is_gvisor = true };
 
     uint64_t kernel_threads = count_kernel_threads();
     return (struct load){ memory_under_linux(&meminfo, memory_limit),

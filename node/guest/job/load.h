@@ -6,6 +6,7 @@
 struct load {
     uint64_t memory_bytes; /* that the kernel cannot reclaim */
     uint64_t processes;    /* threads count */
+    bool is_gvisor;
 };
 
 /* Cheap, but true only where the kernel is the sandbox's own. */

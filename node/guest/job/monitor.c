@@ -1,6 +1,9 @@
 #include "job/monitor.h"
 
 #include <inttypes.h>
+#include <signal.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "guest.h"
 #include "proc.h"
@@ -11,6 +14,7 @@ enum {
     /* The fastest growth that one check interval allows for. */
     BYTES_PER_MS = 2 * 1024 * 1024,
     PROCESSES_PER_MS = 2,
+    CROWD = 32, /* processes */
     RESCUE_BYTES = 16 * 1024 * 1024,
 };
 
@@ -187,19 +191,50 @@ static void schedule(struct monitor *monitor)
         timer_start(&monitor->check, (int64_t)MIN(MAX(delay_ms, CHECK_MIN_MS), CHECK_MAX_MS));
 }
 
+/* gVisor has no priorities. Beside a fork bomb each system call waits for every fork, and a census
+ * would take minutes, so the crowd is stopped first with a single call. */
+static void halt_crowd(struct monitor *monitor)
+{
+    if (monitor->load.is_gvisor && monitor->is_init && !monitor->halted)
+        monitor->halted = kill(-1, SIGSTOP) == 0;
+}
+
+static void release_crowd(struct monitor *monitor)
+{
+    if (monitor->halted)
+        kill(-1, SIGCONT);
+    monitor->halted = false;
+}
+
+static bool is_overcrowded(const struct monitor *monitor)
+{
+    struct sysinfo system;
+
+    return monitor->load.is_gvisor && monitor->limits.processes && sysinfo(&system) == 0 &&
+           system.procs > MAX(monitor->limits.processes, monitor->harmless_tasks);
+}
+
 static void on_check(struct timer *timer)
 {
     struct monitor *monitor = CONTAINER_OF(timer, struct monitor, check);
     const Guest__Limits *limits = &monitor->limits;
-    struct load load = measure(monitor);
 
+    if (is_overcrowded(monitor))
+        halt_crowd(monitor);
+
+    struct load load = measure(monitor);
     monitor->load = load;
     monitor->stuck_bytes = MIN(monitor->stuck_bytes, load.memory_bytes);
     if (limits->processes && load.processes > limits->processes && relieve_processes(monitor))
         return;
-    if (limits->memory_bytes && load.memory_bytes > memory_allowed(monitor) &&
-        relieve_memory(monitor))
-        return;
+    if (limits->memory_bytes && load.memory_bytes > memory_allowed(monitor)) {
+        if (load.processes > CROWD)
+            halt_crowd(monitor);
+        if (relieve_memory(monitor))
+            return;
+    }
+    monitor->harmless_tasks = MAX(monitor->harmless_tasks, load.processes);
+    release_crowd(monitor);
     schedule(monitor);
 }
 
@@ -212,6 +247,7 @@ static void on_swept(struct sweep *sweep)
     monitor->load = measure(monitor);
     monitor->stuck_bytes =
         monitor->load.memory_bytes - MIN(in_processes, monitor->load.memory_bytes);
+    release_crowd(monitor);
     schedule(monitor);
 }
 
@@ -220,6 +256,7 @@ void monitor_init(struct guest *guest)
     struct monitor *monitor = &guest->monitor;
 
     monitor->guest = guest;
+    monitor->is_init = getpid() == 1;
     timer_init(&monitor->check, &guest->loop, on_check);
     sweep_init(&monitor->sweep, &guest->loop, on_swept);
 }
@@ -229,6 +266,7 @@ void monitor_set_limits(struct monitor *monitor, const Guest__Limits *limits)
     monitor->limits.memory_bytes = limits->memory_bytes;
     monitor->limits.processes = limits->processes;
     monitor->limits.own_kernel = limits->own_kernel;
+    monitor->load = measure(monitor);
     monitor_wake(monitor);
 }
 
