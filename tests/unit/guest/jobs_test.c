@@ -192,7 +192,7 @@ Test(jobs, a_terminal_has_a_size_and_job_control)
 
     post(reader, NEW(Start, start, .id = "a", .user = "user", .attach = true,
                      .terminal = NEW(Size, size, 80, 24),
-                     BASH("stty size </dev/tty; read; stty size >&2; exec sleep 99")));
+                     BASH("stty size </dev/tty; read; echo $(stty size) >&2; exec sleep 99")));
     transcript_await(transcript, reader, "24 80\r\n");
     call_ok(client, NEW(Resize, resize, BY_ID("a"), NEW(Size, size, 100, 50)));
     send_input("", 0, "\n", false);
