@@ -95,12 +95,14 @@ class Cluster:
             self._up.wait(PATIENCE_S)
 
     def close(self) -> None:
-        """Takes the cluster down for good. Fails if a sanitizer reported anything."""
+        """Takes the cluster down for good. Fails on a process left over or a sanitizer report."""
         for client in self._clients:
             client.close()
         try:
             if self.dir.exists():
                 self.down()
+            left = [processes.read(pid, "cmdline") for pid in self.pids()]
+            assert not left, f"still running after paddock down: {left}"
         finally:
             for pid in self.pids():
                 with suppress(ProcessLookupError):
