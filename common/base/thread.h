@@ -3,9 +3,11 @@
 
 #include <pthread.h>
 
+typedef pthread_mutex_t *held_lock;
+
 /* Holds the mutex from here to the end of the enclosing block. */
 #define WITH_LOCK(mutex)                                                                           \
-    __attribute__((cleanup(lock_release), unused)) pthread_mutex_t *held_lock_ = lock_take(mutex)
+    __attribute__((cleanup(lock_release), unused)) held_lock held_lock_ = lock_take(mutex)
 
 static inline pthread_mutex_t *lock_take(pthread_mutex_t *mutex)
 {

@@ -169,7 +169,7 @@ static int read_record(int dir, const char *id, struct record *out, struct error
     if (stored && stored->format > RECORD_FORMAT)
         return error_set(err, ERR_UNSUPPORTED, "%s has format %u, and this version reads up to %d",
                          id, stored->format, RECORD_FORMAT);
-    if (!stored || !stored->status || !text_equal(stored->status->sandbox_id, id))
+    if (!stored || !stored->status || strcmp(stored->status->sandbox_id, id) != 0)
         return error_set(err, ERR_INTERNAL, "%s is damaged", id);
     fill_record(out, stored);
     return 0;

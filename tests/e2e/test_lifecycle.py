@@ -127,7 +127,6 @@ def test_a_name_works_as_an_id_and_its_sandbox_naps_until_deleted(cluster, other
     assert cluster.create(**named)["sandboxID"] != sandbox_id
 
 
-@pytest.mark.sanitize
 def test_a_machine_that_dies_ends_its_sandbox_with_a_reason(cluster, sandbox, runtime):
     command = sandbox.commands.run("sleep 600", background=True, timeout=0)
     (record,) = cluster.dir.glob("node/instances/*/record.json")

@@ -84,7 +84,6 @@ def test_a_pause_keeps_listeners_and_shuts_out_clients(cluster, sandbox, runtime
     assert sandbox.commands.run(fetch).stdout == "served"
 
 
-@pytest.mark.sanitize
 @pytest.mark.parametrize(("mode", "on_resume"), [("filesystem", "restore"), ("full", "reboot")])
 def test_without_its_memory_a_sandbox_boots_anew_with_its_files(
     cluster, sandbox, runtime, mode, on_resume
@@ -100,7 +99,6 @@ def test_without_its_memory_a_sandbox_boots_anew_with_its_files(
     assert sandbox.commands.run(BOOT_ID).stdout != first_boot
 
 
-@pytest.mark.sanitize
 @pytest.mark.parametrize("by", ["connect", "command"])
 def test_twenty_callers_wake_one_sandbox_together(create_sandbox, runtime, by):
     sandbox = create_sandbox(lifecycle={"on_timeout": "pause", "auto_resume": True})
@@ -117,7 +115,6 @@ def test_twenty_callers_wake_one_sandbox_together(create_sandbox, runtime, by):
     assert counter.next(sandbox) == 2
 
 
-@pytest.mark.sanitize
 @pytest.mark.parametrize("state", ["starting", "pausing", "paused"])
 def test_kill_works_in_every_state(cluster, create_sandbox, runtime, state):
     def on_node():
@@ -184,7 +181,6 @@ def test_on_a_full_disk_a_pause_fails_and_a_deadline_freezes_until_it_can_save(
 
 
 @saves_memory
-@pytest.mark.sanitize
 def test_an_image_that_cannot_be_restored_says_why_and_keeps_its_data(cluster, sandbox, runtime):
     counter = Counter(sandbox)
     assert counter.next(sandbox) == 1

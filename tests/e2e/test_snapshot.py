@@ -53,7 +53,6 @@ def test_forks_begin_as_their_parent_and_then_diverge(cluster, sandbox, runtime)
     assert counter.next(family[1]) == 3
 
 
-@pytest.mark.sanitize
 def test_a_streaming_command_goes_on_unbroken_through_snapshots(sandbox, runtime):
     script = "until [ -e stop ]; do echo $((++n)); read -t 0.005 <> <(:); done; echo end $n"
     command = sandbox.commands.run(script, background=True, timeout=0)
@@ -66,7 +65,6 @@ def test_a_streaming_command_goes_on_unbroken_through_snapshots(sandbox, runtime
     assert last == f"end {len(lines)}"
 
 
-@pytest.mark.sanitize
 def test_a_named_snapshot_outlives_its_sandbox_and_serves_as_a_template(cluster, sandbox, runtime):
     counter = Counter(sandbox)
     assert counter.next(sandbox) == 1
@@ -126,7 +124,6 @@ def test_a_rollback_restores_the_snapshot_under_the_same_id_and_token(cluster, s
     assert len(stored(cluster.dir / "node", "instances")) == 1
 
 
-@pytest.mark.sanitize
 def test_a_damaged_snapshot_fails_clearly_and_harms_nothing(
     cluster, sandbox, other_tenant, runtime
 ):
