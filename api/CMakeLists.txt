@@ -1,3 +1,5 @@
+find_library(HTTP_PARSER http_parser REQUIRED)
+
 paddock_library(api FOLDERS core http service e2b envd preview mcp
-                LINKS store PACKAGES libmicrohttpd jansson zlib)
+                LINKS store ${HTTP_PARSER} PACKAGES libmicrohttpd gnutls jansson zlib)
 paddock_program(paddock-api api)

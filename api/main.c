@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bootstrap.h"
+#include "http/certificates.h"
 #include "http/server.h"
 
 #define PROGRAM "paddock-api"
@@ -15,6 +16,10 @@ static const struct setting settings[] = {
     { "database-connections", SETTING_INT, AT(database_connections), "16",
       "The most that requests use at once", .min = 1, .max = 1000 },
     { "listen", SETTING_TEXT, AT(listen), "127.0.0.1:7070", "Where to serve HTTP", "HOST:PORT" },
+    { "tls-listen", SETTING_TEXT, AT(tls_listen), NULL, "Where to serve HTTPS", "HOST:PORT" },
+    { "tls-cert", SETTING_LIST, AT(tls_chains), NULL,
+      "A PEM certificate chain, read again when it changes; repeat for more names", "FILE" },
+    { "tls-key", SETTING_LIST, AT(tls_keys), NULL, "The PEM key of each --tls-cert", "FILE" },
     { "domain", SETTING_TEXT, AT(domain), "paddock.localhost",
       "Sandboxes' ports are served at <port>-<id>.DOMAIN; it may end in :PORT", "DOMAIN" },
     { "allowed-hosts", SETTING_LIST, AT(allowed_hosts), NULL,
@@ -33,18 +38,33 @@ static const struct usage usage = {
     .settings = settings,
 };
 
+static int listen_securely(struct app *app, struct server **out, struct error *err)
+{
+    const struct api_settings *chosen = &app->settings;
+    if (!chosen->tls_listen && (chosen->tls_chains.count || chosen->tls_keys.count))
+        return error_set(err, ERR_INVALID, "--tls-cert and --tls-key need --tls-listen");
+    if (!chosen->tls_listen)
+        return 0;
+    if (certificates_open(&chosen->tls_chains, &chosen->tls_keys, err) < 0)
+        return -1;
+    return server_start(app, chosen->tls_listen, SERVE_HTTPS, out, err);
+}
+
 static int serve(struct app *app, int signals, struct error *err)
 {
-    struct server *server;
-    if (app_open(app, err) < 0 || server_start(app, app->settings.listen, &server, err) < 0)
-        return -1;
-    log_info("serving region %s on %s", app->settings.region, app->settings.listen);
-
-    while (daemon_next_signal(signals) == SIGHUP)
-        continue;
-    app->stopping = true;
-    server_stop(server);
-    return 0;
+    struct server *plain = NULL, *secure = NULL;
+    bool failed = app_open(app, err) < 0 || listen_securely(app, &secure, err) < 0 ||
+                  server_start(app, app->settings.listen, SERVE_HTTP, &plain, err) < 0;
+    if (!failed) {
+        log_info("serving region %s on %s", app->settings.region, app->settings.listen);
+        while (daemon_next_signal(signals) == SIGHUP)
+            continue;
+    }
+    app_wind_down(app);
+    server_stop(plain);
+    server_stop(secure);
+    certificates_close();
+    return failed ? -1 : 0;
 }
 
 static int run(int argc, char **argv, struct error *err)

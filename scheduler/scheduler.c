@@ -98,7 +98,7 @@ static int play_round(struct scheduler *scheduler, struct error *err)
     return 0;
 }
 
-static void note_work(void *context, const char *region)
+static void note_work(void *context, UNUSED const char *channel, const char *region)
 {
     struct scheduler *scheduler = context;
     if (scheduler->epoch && text_equal(region, scheduler->settings.region))

@@ -31,7 +31,15 @@ int app_open(struct app *app, struct error *err)
         return -1;
     app->pool = store_pool_new(app->settings.database_url, app->settings.database_connections);
     app->links = link_pool_new();
-    return waiter_start(app->settings.database_url, &app->waiter, err);
+    return waiter_start(app->settings.database_url, &app->tethers, &app->waiter, err);
+}
+
+void app_wind_down(struct app *app)
+{
+    app->stopping = true;
+    tethers_cut_all(&app->tethers);
+    while (app->open_tunnels > 0)
+        clock_sleep_ms(5);
 }
 
 void app_close(struct app *app)

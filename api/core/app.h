@@ -6,6 +6,7 @@
 #include "base/bucket.h"
 #include "base/settings.h"
 #include "core/keyring.h"
+#include "core/tether.h"
 #include "store/store.h"
 
 struct api_settings {
@@ -14,6 +15,8 @@ struct api_settings {
     const char *secret;
     const char *region;
     const char *listen;
+    const char *tls_listen;
+    struct setting_list tls_chains, tls_keys;
     const char *domain;
     struct setting_list allowed_hosts, allowed_origins;
     bool verbose;
@@ -38,10 +41,15 @@ struct app {
     struct waiter *waiter;
     struct link_pool *links;
     struct bucket token_searches;
+    struct tethers tethers;
+    atomic_size_t open_tunnels;
     atomic_bool stopping;
 };
 
 /* Takes app->settings as filled. Brings the schema up to date and checks the secret against it. */
 int app_open(struct app *app, struct error *err);
+/* Ends what would keep the servers from stopping, and waits for the tunnels, which outlive
+ * requests. */
+void app_wind_down(struct app *app);
 /* Also after a failed app_open. */
 void app_close(struct app *app);

@@ -7,12 +7,13 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "store/store.h"
+#include "store/revocations.h"
 
 #define RECONNECT_DELAY_MS 250
 
 struct waiter {
     const char *database_url;
+    struct tethers *tethers;
     int stop_fd;
     pthread_t thread;
     pthread_mutex_t lock;
@@ -20,9 +21,8 @@ struct waiter {
 };
 
 /* A payload that is no id wakes everybody. */
-static void wake(void *context, const char *payload)
+static void wake(struct waiter *waiter, const char *payload)
 {
-    struct waiter *waiter = context;
     int64_t id;
     bool all = !text_to_int(payload, &id);
 
@@ -36,16 +36,26 @@ static void wake(void *context, const char *payload)
     pthread_mutex_unlock(&waiter->lock);
 }
 
+static void hear(void *context, const char *channel, const char *payload)
+{
+    struct waiter *waiter = context;
+    if (text_equal(channel, CHANNEL_REVOKED))
+        tethers_cut(waiter->tethers, payload);
+    else
+        wake(waiter, payload);
+}
+
 /* Returns 0 when asked to stop. */
 static int relay_wakeups(struct waiter *waiter, struct store *db, struct error *err)
 {
-    if (store_listen(db, CHANNEL_DONE, err) < 0)
+    if (store_listen(db, CHANNEL_DONE, err) < 0 || store_listen(db, CHANNEL_REVOKED, err) < 0 ||
+        store_revocations_replay(db, hear, waiter, err) < 0)
         return -1;
     wake(waiter, "");
 
     struct pollfd fds[] = { { waiter->stop_fd, POLLIN }, { store_fd(db), POLLIN } };
     while (!fds[0].revents) {
-        if (store_drain(db, wake, waiter, err) < 0)
+        if (store_drain(db, hear, waiter, err) < 0)
             return -1;
         poll(fds, ARRAY_LEN(fds), -1);
     }
@@ -67,14 +77,15 @@ static void *listen_until_stopped(void *context)
     return NULL;
 }
 
-int waiter_start(const char *database_url, struct waiter **out, struct error *err)
+int waiter_start(const char *database_url, struct tethers *tethers, struct waiter **out,
+                 struct error *err)
 {
     auto_fd int stop_fd = eventfd(0, EFD_CLOEXEC);
     if (stop_fd < 0)
         return error_system(err, "eventfd");
 
     auto_free struct waiter *waiter = xmalloc(sizeof *waiter);
-    *waiter = (struct waiter){ database_url, stop_fd, .lock = PTHREAD_MUTEX_INITIALIZER };
+    *waiter = (struct waiter){ database_url, tethers, stop_fd, .lock = PTHREAD_MUTEX_INITIALIZER };
     if (pthread_create(&waiter->thread, NULL, listen_until_stopped, waiter) != 0)
         return error_set(err, ERR_INTERNAL, "cannot start a thread");
     fd_take(&stop_fd);

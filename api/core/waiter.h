@@ -1,11 +1,16 @@
-/* Wakes a request when its operation is done. One thread listens to Postgres for all of them. */
+/*
+ * One thread listens to Postgres for all requests. It wakes one whose operation is done, and cuts
+ * the tethers of what was revoked.
+ */
 #pragma once
 
 #include "base/clock.h"
+#include "core/tether.h"
 
 struct waiter;
 
-int waiter_start(const char *database_url, struct waiter **out, struct error *err);
+int waiter_start(const char *database_url, struct tethers *tethers, struct waiter **out,
+                 struct error *err);
 /* Accepts NULL. No watch may be left. */
 void waiter_stop(struct waiter *waiter);
 

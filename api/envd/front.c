@@ -80,6 +80,8 @@ static bool claims(struct request *req)
     struct port_address address = address_of_request(req);
     if (address.sandbox_id)
         return address.port == GUEST_PORT;
+    if (slug_of_host(&req->arena, request_header(req, "Host"), req->call.app->settings.domain))
+        return false;
     return connect_is_call(req) || text_equal(req->path, "/files") ||
            text_equal(req->path, "/health") || text_equal(req->path, "/envs");
 }

@@ -23,20 +23,29 @@ static char *bare_name(struct arena *arena, const char *host)
     return name;
 }
 
+/* The first label of a host under the domain, else NULL. */
+static char *first_label(struct arena *arena, const char *host, const char *domain)
+{
+    char *name = bare_name(arena, host ? host : "");
+    if (!text_ends_with(name, arena_printf(arena, ".%s", bare_name(arena, domain))))
+        return NULL;
+    return strsep(&name, ".");
+}
+
 struct port_address address_of_host(struct arena *arena, const char *host, const char *domain)
 {
     struct port_address address = { 0 };
-    if (!host || !isdigit((unsigned char)*host))
-        return address;
-
-    char *name = bare_name(arena, host);
-    if (!text_ends_with(name, arena_printf(arena, ".%s", bare_name(arena, domain))))
-        return address;
-    char *id = strsep(&name, ".");
+    char *id = first_label(arena, host, domain);
     const char *port = strsep(&id, "-");
     if (id && id_is_valid(id) && parse_port(port, &address.port))
         address.sandbox_id = id;
     return address;
+}
+
+const char *slug_of_host(struct arena *arena, const char *host, const char *domain)
+{
+    const char *label = first_label(arena, host, domain);
+    return label && strlen(label) == ID_LEN && id_is_valid(label) ? label : NULL;
 }
 
 struct port_address address_of_request(struct request *req)

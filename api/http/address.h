@@ -10,5 +10,7 @@ struct port_address {
 
 /* From a Host of `<port>-<id>.[<region>.]<domain>`. Ports in `host` and `domain` do not count. */
 struct port_address address_of_host(struct arena *arena, const char *host, const char *domain);
+/* From a Host of `<slug>.[<region>.]<domain>`, else NULL. */
+const char *slug_of_host(struct arena *arena, const char *host, const char *domain);
 /* From Host, else from E2b-Sandbox-Id and E2b-Sandbox-Port, which defaults to envd's. */
 struct port_address address_of_request(struct request *req);

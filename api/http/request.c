@@ -1,9 +1,13 @@
 #include "http/request.h"
 
+#include <netdb.h>
 #include <strings.h>
 
 #include "base/encoding.h"
 #include "base/text.h"
+
+/* What is kept may hold a stream open, and so keep a sandbox from being idle. */
+#define KEEPING_TIMEOUT_S 60
 
 const char *request_header(const struct request *req, const char *name)
 {
@@ -37,6 +41,53 @@ const char *request_key(const struct request *req)
     if (text_is_empty(key) && authorization && strncasecmp(authorization, "Bearer ", 7) == 0)
         return authorization + 7 + strspn(authorization + 7, " ");
     return key;
+}
+
+const char *request_client(struct request *req)
+{
+    const struct sockaddr *address =
+        MHD_get_connection_info(req->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    char text[NI_MAXHOST];
+    if (!address || getnameinfo(address, sizeof(struct sockaddr_in6), text, sizeof text, NULL, 0,
+                                NI_NUMERICHOST) != 0)
+        return "unknown";
+    return arena_strdup(&req->arena, text);
+}
+
+bool request_is_secure(const struct request *req)
+{
+    return MHD_get_connection_info(req->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+}
+
+bool request_wants_page(const struct request *req)
+{
+    const char *accept = request_header(req, "Accept");
+    return accept && strstr(accept, "text/html");
+}
+
+static struct keepsake *keepsake_of(struct request *req)
+{
+    return MHD_get_connection_info(req->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+        ->socket_context;
+}
+
+void keepsake_release(struct keepsake *keepsake)
+{
+    if (keepsake->thing)
+        keepsake->release(TAKE(keepsake->thing));
+}
+
+void request_keep(struct request *req, void *thing, void (*release)(void *thing))
+{
+    keepsake_release(keepsake_of(req));
+    *keepsake_of(req) = (struct keepsake){ thing, release };
+    MHD_set_connection_option(req->connection, MHD_CONNECTION_OPTION_TIMEOUT, KEEPING_TIMEOUT_S);
+}
+
+void *request_kept(struct request *req, void (*release)(void *thing))
+{
+    const struct keepsake *keepsake = keepsake_of(req);
+    return keepsake->release == release ? keepsake->thing : NULL;
 }
 
 static const char *unescape(struct arena *arena, const char *text)

@@ -61,6 +61,24 @@ struct pairs request_headers(struct request *req);
 /* From X-API-Key, else a Bearer token; NULL if neither. */
 const char *request_key(const struct request *req);
 
+/* The client's address. */
+const char *request_client(struct request *req);
+bool request_is_secure(const struct request *req);
+/* Whether a person is looking, through a browser. */
+bool request_wants_page(const struct request *req);
+
+/* One thing that outlives a request, for the next on its connection. */
+struct keepsake {
+    void *thing;
+    void (*release)(void *thing);
+};
+
+/* Releases what was kept before. The connection is then closed after a minute without traffic. */
+void request_keep(struct request *req, void *thing, void (*release)(void *thing));
+/* What was kept with that same `release`, or NULL. */
+void *request_kept(struct request *req, void (*release)(void *thing));
+void keepsake_release(struct keepsake *keepsake);
+
 /* Splits req->target into path and query. */
 int request_parse_target(struct request *req, struct error *err);
 /* Refuses a body whose length two parsers could read differently. */

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "http/certificates.h"
 #include "http/router.h"
 
 #define MAX_CONNECTIONS 16384
@@ -18,6 +19,17 @@
 struct server {
     struct MHD_Daemon *daemon;
 };
+
+static void on_connection(UNUSED void *context, UNUSED struct MHD_Connection *connection,
+                          void **state, enum MHD_ConnectionNotificationCode event)
+{
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *state = xcalloc(1, sizeof(struct keepsake));
+        return;
+    }
+    keepsake_release(*state);
+    free(TAKE(*state));
+}
 
 /* The only callback that sees the target before it is unescaped. */
 static void *request_new(void *app, const char *target, struct MHD_Connection *connection)
@@ -42,7 +54,7 @@ static void request_free(UNUSED void *context, UNUSED struct MHD_Connection *con
     struct request *req = TAKE(*state);
     if (!req)
         return;
-    if (how != MHD_REQUEST_TERMINATED_COMPLETED_OK && !req->failure.code)
+    if (how != MHD_REQUEST_TERMINATED_COMPLETED_OK && req->status != 101 && !req->failure.code)
         error_format(&req->failure, ERR_CANCELLED, "the client hung up");
     if (req->route)
         log_debug("%s %s: %u %s", req->method, req->route->path, req->status, req->failure.message);
@@ -172,7 +184,8 @@ __attribute__((format(printf, 2, 0))) static void log_library(UNUSED void *conte
     log_debug("http: %s", text_trim(message));
 }
 
-int server_start(struct app *app, const char *address, struct server **out, struct error *err)
+int server_start(struct app *app, const char *address, enum scheme scheme, struct server **out,
+                 struct error *err)
 {
     auto_fd int listener = -1;
     if (socket_listen(address, &listener, err) < 0)
@@ -188,10 +201,16 @@ int server_start(struct app *app, const char *address, struct server **out, stru
         { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY },
         { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_SIZE },
         { MHD_OPTION_SIGPIPE_HANDLED_BY_APP, true },
+        { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection },
+        /* The rest is for HTTPS alone. */
+        { scheme == SERVE_HTTPS ? MHD_OPTION_HTTPS_CERT_CALLBACK2 : MHD_OPTION_END, 0,
+          certificates_select },
+        { MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
         { MHD_OPTION_END },
     };
     unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
-                     MHD_USE_ERROR_LOG;
+                     MHD_USE_ERROR_LOG | MHD_ALLOW_UPGRADE |
+                     (scheme == SERVE_HTTPS ? MHD_USE_TLS : 0);
     struct MHD_Daemon *daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_event, NULL,
                                                  MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!daemon)

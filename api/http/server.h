@@ -5,6 +5,12 @@
 
 struct server;
 
-int server_start(struct app *app, const char *address, struct server **out, struct error *err);
+enum scheme {
+    SERVE_HTTP,
+    SERVE_HTTPS, /* after certificates_open */
+};
+
+int server_start(struct app *app, const char *address, enum scheme scheme, struct server **out,
+                 struct error *err);
 /* Closes every connection and waits for its thread. Accepts NULL. */
 void server_stop(struct server *server);

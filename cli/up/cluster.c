@@ -110,7 +110,8 @@ static int start_api(const struct cluster *cluster, struct supervisor *superviso
     if (describe(arena, "api", "paddock-api", &api, err) < 0)
         return -1;
     WORDS_ADD(arena, &api.launch.argv, "--listen",
-              arena_printf(arena, "127.0.0.1:%d", cluster->port), "--domain", CLUSTER_DOMAIN);
+              arena_printf(arena, "127.0.0.1:%d", cluster->port), "--domain",
+              arena_printf(arena, CLUSTER_DOMAIN ":%d", cluster->port + 1));
     WORDS_ADD(arena, &api.launch.env,
               arena_printf(arena, "PADDOCK_TLS_LISTEN=127.0.0.1:%d", cluster->port + 1),
               arena_printf(arena, "PADDOCK_TLS_CERT=%s/" SERVER_CERTIFICATE_FILE, layout->run),

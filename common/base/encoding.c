@@ -139,3 +139,13 @@ void json_quote(struct buffer *out, const void *data, size_t len)
     }
     buffer_puts(out, "\"");
 }
+
+void html_escape(struct buffer *out, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("&<>\"'", *text))
+            buffer_printf(out, "&#%d;", *text);
+        else
+            buffer_append(out, text, 1);
+    }
+}

@@ -19,3 +19,6 @@ bool percent_decode(struct buffer *out, const char *text, size_t len, bool plus_
 
 /* A quoted JSON string, with U+FFFD for bytes that are not UTF-8. */
 void json_quote(struct buffer *out, const void *data, size_t len);
+
+/* Safe as the text of an element and in a quoted attribute. */
+void html_escape(struct buffer *out, const char *text);

@@ -26,6 +26,7 @@ static const struct error_form forms[] = {
     [ERR_GONE] = { 502, "sandbox_not_found", "unavailable" },
     [ERR_PAUSED] = { 502, "sandbox_paused", "unavailable" },
     [ERR_PORT_CLOSED] = { 502, "port_closed", "unavailable" },
+    [ERR_BAD_REPLY] = { 502, "bad_reply", "unavailable" },
     [ERR_METHOD] = { 405, "method_not_allowed", "unimplemented" },
     [ERR_KEY_MISMATCH] = { 409, "idempotency_request_mismatch", "failed_precondition" },
 };

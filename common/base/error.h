@@ -23,6 +23,7 @@ enum error_code {
     ERR_PORT_CLOSED = 18,
     ERR_METHOD = 19,       /* the path exists, but not with this HTTP method */
     ERR_KEY_MISMATCH = 20, /* an idempotency key was used for another request */
+    ERR_BAD_REPLY = 21,    /* a server in a sandbox broke off, or broke its protocol */
 };
 
 /* The message is safe to show the caller, and cut to fit. */

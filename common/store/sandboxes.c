@@ -93,16 +93,25 @@ int store_sandbox_find(struct store *db, const char *tenant_id, const char *regi
     return 0;
 }
 
+static int expect_live(int rows, const char *id, struct error *err)
+{
+    if (rows == 0)
+        return error_set(err, ERR_NOT_FOUND, "sandbox '%s' was not found: it has just ended", id);
+    return rows < 0 ? -1 : 0;
+}
+
+int store_sandbox_lock(struct store *db, const char *id, struct error *err)
+{
+    static const char sql[] = "SELECT FROM sandboxes WHERE id = $1 FOR UPDATE";
+    return expect_live(store_run(db, sql, PARAMS(P_TEXT(id)), err), id, err);
+}
+
 int store_sandbox_condemn(struct store *db, const char *id, const char *killed_by,
                           struct error *err)
 {
     static const char sql[] =
         "UPDATE sandboxes SET killed_by = $2 WHERE id = $1 AND killed_by IS NULL";
-
-    int changed = store_run(db, sql, PARAMS(P_TEXT(id), P_TEXT(killed_by)), err);
-    if (changed == 0)
-        return error_set(err, ERR_NOT_FOUND, "sandbox '%s' was not found: it has just ended", id);
-    return changed < 0 ? -1 : 0;
+    return expect_live(store_run(db, sql, PARAMS(P_TEXT(id), P_TEXT(killed_by)), err), id, err);
 }
 
 /* clang-format off */

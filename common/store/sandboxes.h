@@ -39,6 +39,8 @@ int store_sandbox_insert(struct store *db, const struct sandbox *sandbox, struct
 int store_sandbox_find(struct store *db, const char *tenant_id, const char *region,
                        const char *id_or_name, struct arena *arena, struct sandbox *out,
                        struct error *err);
+/* Holds other writers off until the transaction ends. ERR_NOT_FOUND if it has ended. */
+int store_sandbox_lock(struct store *db, const char *id, struct error *err);
 /* Takes the sandbox out of reach. ERR_NOT_FOUND if it has ended or another kill came first. */
 int store_sandbox_condemn(struct store *db, const char *id, const char *killed_by,
                           struct error *err);

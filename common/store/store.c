@@ -72,12 +72,11 @@ int store_fd(const struct store *db)
     return PQsocket(db->connection);
 }
 
-int store_drain(struct store *db, void (*woken)(void *context, const char *payload), void *context,
-                struct error *err)
+int store_drain(struct store *db, store_woken_fn *woken, void *context, struct error *err)
 {
     if (!PQconsumeInput(db->connection))
         return error_set(err, ERR_UNAVAILABLE, "the connection to the database broke");
     for (PGnotify *notice; (notice = PQnotifies(db->connection)); PQfreemem(notice))
-        woken(context, notice->extra);
+        woken(context, notice->relname, notice->extra);
     return 0;
 }

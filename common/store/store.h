@@ -32,9 +32,9 @@ int store_migrate(struct store *db, struct error *err);
 int store_listen(struct store *db, const char *channel, struct error *err);
 /* Readable when store_drain has work. Queries read it too, so drain before waiting. */
 int store_fd(const struct store *db);
-/* Calls `woken` with what each wake-up that has arrived carries. Does not block. */
-int store_drain(struct store *db, void (*woken)(void *context, const char *payload), void *context,
-                struct error *err);
+/* Calls `woken` for each wake-up that has arrived. Does not block. */
+typedef void store_woken_fn(void *context, const char *channel, const char *payload);
+int store_drain(struct store *db, store_woken_fn *woken, void *context, struct error *err);
 
 /* A bounded pool that connects on demand. Thread-safe. */
 struct store_pool;

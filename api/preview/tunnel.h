@@ -1,0 +1,8 @@
+/* Upgraded connections, such as WebSockets: bytes both ways, each on a thread of its own. */
+#pragma once
+
+#include "http/request.h"
+#include "preview/upstream.h"
+
+/* Replies 101, then joins the client to `upstream`, which it takes. Add the Upgrade header. */
+int tunnel_reply(struct request *req, struct upstream *upstream);
