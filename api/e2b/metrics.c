@@ -11,7 +11,7 @@ static json_t *sample_json(const Stream__Sample *sample, const Control__Resource
                      "cpuCount", (int)resources->cpu_count,
                      "cpuUsedPct", sample->cpu_percent,
                      "memUsed", (json_int_t)sample->memory_used,
-                     "memTotal", (json_int_t)(resources->memory_mib * MIB),
+                     "memTotal", (json_int_t)resources->memory_mib << 20,
                      "memCache", (json_int_t)sample->memory_cache,
                      "diskUsed", (json_int_t)sample->disk_used,
                      "diskTotal", (json_int_t)sample->disk_total);
