@@ -8,21 +8,23 @@ from harness.namespaces import run
 
 
 @pytest.mark.sanitize_only
-def test_a_planted_leak_is_reported(new_cluster):
+@pytest.mark.parametrize("name", ["paddock-scheduler", "paddock-egress"])
+def test_a_planted_leak_is_reported(new_cluster, name):
     cluster = new_cluster()
     leak = shutil.copy(cluster.bin / "../unit/libplanted-leak.so", cluster.home)
     asan = run("cc", "-print-file-name=libasan.so").strip()  # insists on being loaded first
 
-    # `paddock up` runs the programs that lie beside it.
+    # Our programs run the ones that lie beside them.
     programs = shutil.copytree(cluster.bin, cluster.home / "bin")
     cluster.launcher = [str(programs / "paddock"), "up"]
-    scheduler = programs / "paddock-scheduler"
-    real = scheduler.rename(programs / "real-scheduler")
-    scheduler.write_text(f'#!/bin/sh\nLD_PRELOAD="{asan} {leak}" exec {real} "$@"\n')
-    scheduler.chmod(0o755)
+    program = programs / name
+    real = program.rename(programs / f"real-{name}")
+    program.write_text(f'#!/bin/sh\nLD_PRELOAD="{asan} {leak}" exec {real} "$@"\n')
+    program.chmod(0o755)
 
-    assert cluster.start().stop() != 0
+    cluster.start().stop()
+    cluster.down()
     with pytest.raises(AssertionError, match="leak_plant"):
         cluster.check_sanitizers()
-    for report in cluster.home.glob("sanitizer/*"):
+    for report in [*cluster.home.glob("sanitizer/*"), *cluster.home.glob("egress-*.log")]:
         report.unlink()

@@ -89,10 +89,15 @@ class Cluster:
         return self._up.wait(PATIENCE_S)
 
     def down(self) -> None:
+        # The egress program reports its leaks as it ends, to a log that is then deleted.
+        for log in self.dir.glob("node/net/*.log"):
+            with suppress(FileExistsError):
+                (self.home / f"{log.stem}-{log.stat().st_ino}.log").hardlink_to(log)
+        running = self._up if self._up and self._up.poll() is None else None
         done = self.cli("down", "--dir", str(self.dir), env=self.base_env)
         assert done.returncode == 0, f"paddock down: {done.stderr}\n{self.logs()}"
-        if self._up:
-            self._up.wait(PATIENCE_S)
+        if running:
+            assert running.wait(PATIENCE_S) == 0, f"a service ended uncleanly\n{self.logs()}"
 
     def close(self) -> None:
         """Takes the cluster down for good. Fails on a process left over or a sanitizer report."""
@@ -228,7 +233,7 @@ class Cluster:
     def log_files(self) -> list[Path]:
         patterns = ("log/*.log", "node/*.log", "node/*/*.log")
         of_services = [file for pattern in patterns for file in sorted(self.dir.glob(pattern))]
-        return [*self.home.glob("up.log"), *of_services]
+        return [*self.home.glob("*.log"), *of_services]
 
     def logs(self, lines: int = 25) -> str:
         tails = (
