@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/sysinfo.h>
-#include <unistd.h>
 
 #include "guest.h"
 #include "proc.h"
@@ -191,11 +190,16 @@ static void schedule(struct monitor *monitor)
         timer_start(&monitor->check, (int64_t)MIN(MAX(delay_ms, CHECK_MIN_MS), CHECK_MAX_MS));
 }
 
-/* gVisor has no priorities. Beside a fork bomb each system call waits for every fork, and a census
- * would take minutes, so the crowd is stopped first with a single call. */
+/*
+ * Only in a virtual machine can the guest raise its priority. Elsewhere it waits its turn with
+ * every process of a fork bomb and a census could take minutes, so the crowd is first stopped in
+ * one call.
+ */
 static void halt_crowd(struct monitor *monitor)
 {
-    if (monitor->load.is_gvisor && monitor->is_init && !monitor->halted)
+    bool has_priority = monitor->limits.own_kernel && !monitor->load.is_gvisor;
+
+    if (!has_priority && !monitor->halted)
         monitor->halted = kill(-1, SIGSTOP) == 0;
 }
 
@@ -209,9 +213,13 @@ static void release_crowd(struct monitor *monitor)
 static bool is_overcrowded(const struct monitor *monitor)
 {
     struct sysinfo system;
+    uint64_t allowed = MAX(monitor->limits.processes, monitor->harmless_tasks);
 
-    return monitor->load.is_gvisor && monitor->limits.processes && sysinfo(&system) == 0 &&
-           system.procs > MAX(monitor->limits.processes, monitor->harmless_tasks);
+    if (!monitor->limits.processes)
+        return false;
+    if (!monitor->limits.own_kernel)
+        return census_estimate() > allowed;
+    return sysinfo(&system) == 0 && system.procs > allowed;
 }
 
 static void on_check(struct timer *timer)
@@ -225,15 +233,20 @@ static void on_check(struct timer *timer)
     struct load load = measure(monitor);
     monitor->load = load;
     monitor->stuck_bytes = MIN(monitor->stuck_bytes, load.memory_bytes);
-    if (limits->processes && load.processes > limits->processes && relieve_processes(monitor))
-        return;
+    if (limits->processes && load.processes > limits->processes) {
+        if (load.processes > monitor->harmless_tasks) /* it may have grown while being measured */
+            halt_crowd(monitor);
+        if (relieve_processes(monitor))
+            return;
+    }
     if (limits->memory_bytes && load.memory_bytes > memory_allowed(monitor)) {
         if (load.processes > CROWD)
             halt_crowd(monitor);
         if (relieve_memory(monitor))
             return;
     }
-    monitor->harmless_tasks = MAX(monitor->harmless_tasks, load.processes);
+    monitor->harmless_tasks =
+        load.processes > limits->processes ? MAX(monitor->harmless_tasks, load.processes) : 0;
     release_crowd(monitor);
     schedule(monitor);
 }
@@ -256,7 +269,6 @@ void monitor_init(struct guest *guest)
     struct monitor *monitor = &guest->monitor;
 
     monitor->guest = guest;
-    monitor->is_init = getpid() == 1;
     timer_init(&monitor->check, &guest->loop, on_check);
     sweep_init(&monitor->sweep, &guest->loop, on_swept);
 }

@@ -25,7 +25,6 @@ struct monitor {
     struct load load;     /* at the last check */
     uint64_t stuck_bytes; /* what the last kill could not free */
 
-    bool is_init;            /* so every other process is the sandbox's */
     bool halted;             /* they are all stopped */
     uint64_t harmless_tasks; /* the highest count that proved to be within the limit */
 

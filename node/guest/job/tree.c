@@ -1,5 +1,6 @@
 #include "job/tree.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <signal.h>
 #include <unistd.h>
@@ -80,6 +81,19 @@ static const struct process *census_find(const struct census *census, pid_t pid)
     if (census->count == 0)
         return NULL;
     return bsearch(&key, census->processes, census->count, sizeof(key), compare_pids);
+}
+
+size_t census_estimate(void)
+{
+    size_t count = 0;
+
+    DIR *proc = opendir("/proc");
+    if (!proc)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(proc));)
+        count += isdigit((unsigned char)entry->d_name[0]) && !text_equal(entry->d_name, "1");
+    closedir(proc);
+    return count;
 }
 
 static struct census read_all(void)

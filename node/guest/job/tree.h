@@ -47,6 +47,8 @@ rlim_t tree_mark(uint64_t serial);
 /* 0 if the process is gone or belongs to no job. */
 uint64_t tree_serial_of(pid_t pid);
 
+/* How many processes a census would find, at a small part of its cost. */
+size_t census_estimate(void);
 struct census census_take(void);
 void census_release(struct census *census);
 
