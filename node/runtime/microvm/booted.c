@@ -12,7 +12,6 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "runtime/microvm/pages.h"
 #include "wire/boot.h"
 
@@ -21,7 +20,6 @@
 #define DRAFT "draft"
 #define UNUSED_FOR_S (3 * 24 * 3600)
 #define LOCK_POLL_MS 10
-#define TSC_CLASS_KHZ 40000
 
 /* ---- Booting ---- */
 
@@ -106,13 +104,12 @@ static const char *find_folder(struct arena *arena, const struct kit *kit)
 static const char *name_template(struct arena *arena, const struct qemu_plan *plan,
                                  const char *image_id)
 {
-    const struct kit *kit = plan->kit;
-    const struct resources *size = &plan->machine->resources;
-    const char *facts = arena_printf(
-        arena, "%d %s %s %s %d %" PRIu64 " %" PRIu32 " %" PRIu64 " %" PRIu64, QEMU_LAYOUT, image_id,
-        kit->id, kit->guest_id, kit->kvm, (kit->tsc_khz + TSC_CLASS_KHZ / 3) / TSC_CLASS_KHZ,
-        size->cpu_count, size->memory_mib, size->disk_mib);
-    return kit_digest(arena, facts, strlen(facts));
+    auto_buffer struct buffer facts = { 0 };
+
+    buffer_printf(&facts, "%s %s %s %" PRIu64 "\n", image_id, plan->kit->id, plan->kit->guest_id,
+                  plan->machine->resources.disk_mib);
+    qemu_describe_boot(plan, &facts);
+    return kit_digest(arena, facts.data, facts.len);
 }
 
 /* Every new guest or image leaves a template behind. */

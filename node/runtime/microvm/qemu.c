@@ -13,9 +13,10 @@
 
 #define MAX_WORDS 80
 #define KVM_TRIAL_MS 10000
+#define TSC_CLASS_KHZ 25000
 
 /* Only a panic reaches the console, and it ends QEMU. */
-#define KERNEL_CONSOLE "console=ttyS0 loglevel=1 panic=-1 reboot=t"
+#define KERNEL_CONSOLE "console=ttyS0 loglevel=1 printk.time=0 panic=-1 reboot=t"
 
 /* QEMU's descriptors. */
 enum {
@@ -170,6 +171,18 @@ static void describe(struct command *command, const struct qemu_plan *plan)
         add_kernel(command, plan->kit);
     else
         ADD_OPTION(command, "-incoming", "defer");
+}
+
+void qemu_describe_boot(const struct qemu_plan *plan, struct buffer *out)
+{
+    /* No two measurements of the counter are the same. Makers' round rates lie inside a class. */
+    struct kit kit = *plan->kit;
+    kit.tsc_khz = (kit.tsc_khz + TSC_CLASS_KHZ / 3) / TSC_CLASS_KHZ;
+
+    auto_command struct command command = { 0 };
+    describe(&command, &(struct qemu_plan){ .kit = &kit, .machine = plan->machine, .initrd = "" });
+    for (size_t i = 0; i < command.count; i++)
+        buffer_printf(out, "%s\n", command.words[i]);
 }
 
 /* ---- Running it ---- */

@@ -33,6 +33,9 @@ struct qemu {
 /* More than the sandbox is promised, by what the kernel keeps for itself. */
 uint64_t qemu_memory_mib(const struct resources *resources);
 
+/* Appends text that differs whenever a boot's hardware or kernel options would. */
+void qemu_describe_boot(const struct qemu_plan *plan, struct buffer *out);
+
 /* Leaves the machine stopped before its first instruction. `qemu` is QEMU_CLOSED. */
 int qemu_launch(struct qemu *qemu, const struct qemu_plan *plan, struct error *err);
 void qemu_close(struct qemu *qemu);

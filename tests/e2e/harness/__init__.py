@@ -9,7 +9,7 @@ from .paths import REPO
 from .waiting import wait_until
 
 # Every runtime that the contract tests run on. The first serves tests that name none.
-RUNTIMES = ("gvisor", "container")
+RUNTIMES = ("gvisor", "container", "microvm")
 
 __all__ = [
     "REPO",
