@@ -38,8 +38,6 @@ void app_wind_down(struct app *app)
 {
     app->stopping = true;
     tethers_cut_all(&app->tethers);
-    while (app->open_tunnels > 0)
-        clock_sleep_ms(5);
 }
 
 void app_close(struct app *app)

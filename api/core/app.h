@@ -42,14 +42,12 @@ struct app {
     struct link_pool *links;
     struct bucket token_searches;
     struct tethers tethers;
-    atomic_size_t open_tunnels;
     atomic_bool stopping;
 };
 
 /* Takes app->settings as filled. Brings the schema up to date and checks the secret against it. */
 int app_open(struct app *app, struct error *err);
-/* Ends what would keep the servers from stopping, and waits for the tunnels, which outlive
- * requests. */
+/* Ends the waits and tunnels that would keep the servers from stopping. */
 void app_wind_down(struct app *app);
 /* Also after a failed app_open. */
 void app_close(struct app *app);

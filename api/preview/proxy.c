@@ -28,18 +28,17 @@ struct exchange {
 };
 
 /* Returns 1 to go on sending, 0 if the server will take no more, or -1. */
-static int await_room(struct exchange *exchange, struct error *err)
+static int await_room(struct exchange *exchange, struct channel *server, struct error *err)
 {
-    struct upstream *upstream = exchange->visit->upstream;
-    ssize_t got = upstream_read_ahead(upstream, err);
-    if (upstream->early.len > MAX_EARLY_REPLY)
+    ssize_t got = channel_read_ahead(server);
+    if (server->early.len > MAX_EARLY_REPLY)
         return error_set(err, ERR_BAD_REPLY,
                          "The sandbox's server sent over 16 MiB before it had read the request");
-    if (got != UPSTREAM_WOULD_BLOCK)
+    if (got != CHANNEL_WOULD_BLOCK)
         return got > 0;
 
-    int64_t deadline = upstream->early.len ? deadline_in(ANSWERED_STALL_MS) : NO_DEADLINE;
-    if (call_wait(&exchange->req->call, upstream->fd, POLLIN | POLLOUT, deadline, err) < 0)
+    int64_t deadline = server->early.len ? deadline_in(ANSWERED_STALL_MS) : NO_DEADLINE;
+    if (call_wait(&exchange->req->call, server->fd, POLLIN | POLLOUT, deadline, err) < 0)
         return err->code == ERR_TIMEOUT ? 0 : -1;
     return 1;
 }
@@ -47,9 +46,10 @@ static int await_room(struct exchange *exchange, struct error *err)
 /* A server that stops reading is no failure: it may have refused the body, and said why. */
 static int send_bytes(struct exchange *exchange, const char *data, size_t len, struct error *err)
 {
+    struct channel *server = &exchange->visit->upstream->channel;
     for (size_t done = 0; done < len && !exchange->was_cut_off;) {
-        ssize_t sent = upstream_write(exchange->visit->upstream, data + done, len - done, err);
-        int may_go_on = sent == UPSTREAM_WOULD_BLOCK ? await_room(exchange, err) : sent > 0;
+        ssize_t sent = channel_write(server, data + done, len - done);
+        int may_go_on = sent == CHANNEL_WOULD_BLOCK ? await_room(exchange, server, err) : sent > 0;
         if (may_go_on < 0)
             return -1;
         exchange->was_cut_off = !may_go_on;
@@ -75,7 +75,7 @@ static int send_body(void *context, const char *data, size_t len, struct error *
 static int read_head(struct exchange *exchange, struct error *err)
 {
     struct upstream *upstream = exchange->visit->upstream;
-    struct buffer *early = &upstream->early;
+    struct buffer *early = &upstream->channel.early;
     for (;;) {
         ssize_t len = response_parse_head(&exchange->response,
                                           (struct bytes){ early->data, early->len }, err);
@@ -83,12 +83,11 @@ static int read_head(struct exchange *exchange, struct error *err)
             buffer_consume(early, MAX(len, 0));
             return len < 0 ? -1 : 0;
         }
-        ssize_t got = upstream_read_ahead(upstream, err);
+        ssize_t got = channel_read_ahead(&upstream->channel);
+        if (upstream_settle(upstream, got, &exchange->req->call, err) < 0)
+            return -1;
         if (got == 0)
             return error_set(err, ERR_BAD_REPLY, "The sandbox's server hung up without an answer");
-        if (got == -1 || (got == UPSTREAM_WOULD_BLOCK &&
-                          call_wait(&exchange->req->call, upstream->fd, POLLIN, NO_DEADLINE, err)))
-            return -1;
     }
 }
 
@@ -110,11 +109,11 @@ static ssize_t read_body(void *context, char *data, size_t capacity, struct erro
     struct upstream *upstream = exchange->visit->upstream;
     ssize_t len = 0;
     while (len == 0 && !exchange->response.is_complete) {
-        ssize_t got = upstream_read(upstream, data, capacity, err);
-        if (got == UPSTREAM_WOULD_BLOCK)
-            len = call_wait(&exchange->req->call, upstream->fd, POLLIN, NO_DEADLINE, err);
-        else
-            len = got < 0 ? -1 : response_parse_body(&exchange->response, data, got, err);
+        ssize_t got = channel_read(&upstream->channel, data, capacity);
+        if (upstream_settle(upstream, got, &exchange->req->call, err) < 0)
+            return -1;
+        if (got >= 0)
+            len = response_parse_body(&exchange->response, data, got, err);
     }
     return len;
 }
@@ -148,7 +147,7 @@ static int try_new_connection(struct exchange *exchange, struct error *err)
 {
     const char *method = exchange->req->method;
     if (err->code != ERR_BAD_REPLY || !exchange->visit->is_reused || exchange->has_body ||
-        exchange->is_chunked || exchange->visit->upstream->early.len > 0 ||
+        exchange->is_chunked || exchange->visit->upstream->channel.early.len > 0 ||
         (!text_equal(method, "GET") && !text_equal(method, "HEAD")))
         return -1;
 

@@ -1,4 +1,4 @@
-/* Upgraded connections, such as WebSockets: bytes both ways, each on a thread of its own. */
+/* Upgraded connections, such as WebSockets: bytes both ways, with half-closes passed on. */
 #pragma once
 
 #include "http/request.h"

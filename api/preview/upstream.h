@@ -1,19 +1,13 @@
-/* A connection to a port in a sandbox, plain or TLS. For one thread at a time. */
+/* A connection to a port in a sandbox, tied to the permission that it rests on. */
 #pragma once
 
-#include <gnutls/gnutls.h>
-
-#include "base/buffer.h"
 #include "core/call.h"
+#include "preview/channel.h"
 
 struct upstream {
-    int fd;
-    gnutls_session_t tls; /* NULL if plain */
+    struct channel channel;
     struct tether tether;
-    struct buffer early; /* read ahead, and served first by upstream_read */
 };
-
-#define UPSTREAM_WOULD_BLOCK (-2)
 
 /* Takes the descriptor. It is shut down when `subject` is revoked, or the API stops. */
 struct upstream *upstream_new(struct app *app, int fd, const char *subject);
@@ -21,11 +15,9 @@ void upstream_free(struct upstream *upstream);
 /* Blocks for the handshake. Servers in sandboxes sign their own certificates: none is checked. */
 int upstream_start_tls(struct upstream *upstream, const struct call *call, struct error *err);
 
-/* These never block. They return a length (0 from a read is the end), UPSTREAM_WOULD_BLOCK or -1.
+/*
+ * Takes what a read from the channel returned, and waits if that would have blocked. Returns 0 if
+ * it is worth reading again or the result stands, and -1 if the connection broke or was revoked.
  */
-ssize_t upstream_read(struct upstream *upstream, void *data, size_t capacity, struct error *err);
-ssize_t upstream_write(struct upstream *upstream, const void *data, size_t len, struct error *err);
-/* Reads onto the end of `early`. */
-ssize_t upstream_read_ahead(struct upstream *upstream, struct error *err);
-
-void upstream_close_write(struct upstream *upstream);
+int upstream_settle(struct upstream *upstream, ssize_t result, const struct call *call,
+                    struct error *err);

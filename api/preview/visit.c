@@ -119,8 +119,8 @@ static int connect_afresh(struct request *req, const struct destination *destina
 /* Between requests a server has nothing to say, unless it has hung up. */
 static bool is_waiting(struct upstream *upstream)
 {
-    return upstream && upstream->early.len == 0 &&
-           upstream_read_ahead(upstream, &(struct error){ 0 }) == UPSTREAM_WOULD_BLOCK;
+    return upstream && upstream->channel.early.len == 0 &&
+           channel_read_ahead(&upstream->channel) == CHANNEL_WOULD_BLOCK;
 }
 
 struct visit *visit_begin(struct request *req, const struct destination *destination,

@@ -85,7 +85,7 @@ class App(BaseHTTPRequestHandler):
         else:
             self.describe()
 
-    do_GET = do_HEAD = do_POST = do_OPTIONS = serve  # noqa: N815
+    do_GET = do_HEAD = do_POST = do_OPTIONS = serve
 
     def log_message(self, *_):
         pass

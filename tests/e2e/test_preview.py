@@ -174,9 +174,10 @@ def test_a_token_in_the_url_becomes_a_cookie(cluster, sandbox, expose, web):
     assert expose(sandbox, "token") == exposed
     assert web.get(f"{url}/?paddock_token=wrong").status_code == 403
     assert "private" in web.get(url, headers=PAGE).text
-    with pytest.raises(InvalidStatus, match="403"):
-        websocket(cluster, url).close()
-    websocket(cluster, exposed["url"]).close()
+    with pytest.raises(InvalidStatus, match="403"), websocket(cluster, url):
+        pass
+    with websocket(cluster, exposed["url"]) as peer:
+        assert peer.ping().wait(60)
 
     moved = web.get(f"{url}//elsewhere.test/?a=1&paddock_token={exposed['token']}", headers=PAGE)
     assert (moved.status_code, moved.headers["Location"]) == (302, "/elsewhere.test/?a=1")
