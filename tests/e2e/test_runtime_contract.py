@@ -48,7 +48,12 @@ python3 -c 'import os; print(os.getxattr("plain", "user.colour"))'
 @pytest.fixture
 def tiny(cluster, create_sandbox):
     """A sandbox whose limits are quick to reach."""
-    size = {"cpuCount": 1, "memoryMB": MEMORY_MIB, "diskSizeMB": DISK_MIB, "maxProcesses": PROCESSES}
+    size = {
+        "cpuCount": 1,
+        "memoryMB": MEMORY_MIB,
+        "diskSizeMB": DISK_MIB,
+        "maxProcesses": PROCESSES,
+    }
     cluster.api.put("/types/tiny", json=size).raise_for_status()
     return create_sandbox(size="tiny")
 
