@@ -26,8 +26,8 @@ void words_add(struct arena *arena, struct words *words, const char *const *more
 static bool is_withheld(const char *variable)
 {
     static const char *const withheld[] = {
-        "PADDOCK_DATABASE_URL=", "PADDOCK_SECRET=",          "PADDOCK_API_KEY=",
-        "PADDOCK_CREDENTIAL=",   "PADDOCK_NODE_CREDENTIAL=", "PADDOCK_URL=",
+        "PADDOCK_DATABASE_URL=",    "PADDOCK_SECRET=", "PADDOCK_API_KEY=", "PADDOCK_CREDENTIAL=",
+        "PADDOCK_NODE_CREDENTIAL=", "PADDOCK_URL=",    "PADDOCK_TLS_",
     };
     for (size_t i = 0; i < ARRAY_LEN(withheld); i++) {
         if (text_after(variable, withheld[i]))

@@ -77,3 +77,12 @@ int put_duration(json_t *body, const char *member, const char *text, const char 
     json_put_seconds(body, member, duration_ms);
     return 0;
 }
+
+int parse_port(const char *text, int *port, struct error *err)
+{
+    int64_t number;
+    if (!text_to_int(text, &number) || number < 1 || number > UINT16_MAX)
+        return error_set(err, ERR_INVALID, "a port is from 1 to 65535, not '%s'", text);
+    *port = (int)number;
+    return 0;
+}

@@ -24,3 +24,4 @@ void delete_each(struct call *call, const char *prefix, const char *member);
 /* Sets the member to the seconds of a written duration, unless `text` is NULL. */
 int put_duration(json_t *body, const char *member, const char *text, const char *what,
                  struct error *err);
+int parse_port(const char *text, int *port, struct error *err);

@@ -5,6 +5,7 @@ import pwd
 import re
 import shutil
 import signal
+import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -60,6 +61,8 @@ def test_every_verb_has_help_and_is_in_the_manual(paddock, pytestconfig):
         (["create", "-m", "a=1", "-m", "a=2"], "twice"),
         (["create", "-e", b"A=\xff"], "UTF-8"),
         (["exec", "id\r\nX-Other: 1", "true"], "id or name"),
+        (["forward", "id", "80:http"], "LOCAL:REMOTE"),
+        (["expose", "id", "70000"], "65535"),
         (["cp", "here", "there"], "SANDBOX:PATH"),
         (["list", "--url", "ftp://127.0.0.1"], "URL"),
         (["list", "--api-key", "two\nlines"], "API key"),
@@ -77,6 +80,7 @@ def test_bad_usage(cluster, arguments, cause):
     [
         (["create", "nosuch"], "nosuch"),
         (["create", "--type", "nosuch"], "nosuch"),
+        (["forward", "nosuch", "0:80"], "nosuch"),
         (["get", "../templates"], "../templates"),
         (["get", "\x1b[2J"], "\\x1b[2J"),
         (["list", "--api-key", "e2b_0"], "PADDOCK_API_KEY"),
@@ -240,6 +244,27 @@ def test_metrics_and_logs(paddock):
     lines = paddock("logs", box).splitlines()
     assert "killed" in lines[-1]
     assert len(paddock("logs", box, "--json")) == len(lines) > 1
+
+
+@pytest.mark.sanitize
+def test_expose_list_and_revoke(cluster, paddock):
+    def fetch(url):
+        curl = ["curl", "--silent", "--fail", "--location", "--cookie", "", url]
+        trust = ["--cacert", cluster.dir / "tls/ca.pem"]
+        return subprocess.run(curl + trust, capture_output=True, text=True).stdout
+
+    box = paddock("create")
+    assert paddock("ports", box) == "no exposed ports"
+    paddock("exec", box, "echo hi >index.html; python3 -m http.server 8000 >/dev/null 2>&1 &")
+    url = paddock("expose", box, "8000")
+    assert wait_until(lambda: fetch(url), "the server") == "hi\n"
+    assert fetch(url.split("?")[0]) == ""
+
+    url = paddock("expose", box, "8000", "--access", "slug", "--json")["url"]
+    assert rows(paddock("ports", box)) == [{"PORT": "8000", "ACCESS": "slug", "URL": url}]
+    assert (url[:8], fetch(url)) == ("https://", "hi\n")
+    paddock("unexpose", box, "8000")
+    assert fetch(url) == ""
 
 
 def test_logs_follow_every_page(cluster, paddock):

@@ -6,10 +6,12 @@ import json
 import os
 import random
 import signal
+import socket
 import stat
 import struct
 import subprocess
 import termios
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -261,3 +263,43 @@ def test_cp_names_what_it_leaves_out(cluster, box, cp, tmp_path):
     }
     cp("--all-links", f"{box}:d", "all")
     assert str((tmp_path / "all/out\x1b[2J").readlink()) == "../up"
+
+
+ECHO_SERVER = """
+import socketserver
+class Echo(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"hello\\n")
+        while data := self.rfile.read1():
+            self.wfile.write(data)
+        self.wfile.write(b"bye\\n")
+server = socketserver.ThreadingTCPServer(("127.0.0.1", 7000), Echo)
+print("listening", flush=True)
+server.serve_forever()
+"""
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_forward(cluster, spawn, box, scheme):
+    def echoed(data):
+        with socket.create_connection(("127.0.0.1", ports["7000"])) as peer:
+            replies = peer.makefile("rb")
+            assert replies.readline() == b"hello\n"
+            pool.submit(lambda: (peer.sendall(data), peer.shutdown(socket.SHUT_WR)))
+            return replies.read()
+
+    assert spawn("exec", box, "python3", "-c", ECHO_SERVER).stdout.readline() == b"listening\n"
+    url = f"{scheme}://127.0.0.1:{cluster.port + (scheme == 'https')}"
+    server = ["--url", url, "--api-key", cluster.key, "--ca-file", cluster.dir / "tls/ca.pem"]
+    forward = spawn("forward", box, "0:7000", "0:7001", *server)
+    lines = [forward.stdout.readline().decode().split() for _ in range(2)]
+    ports = {remote.split(":")[1]: int(local.split(":")[1]) for local, _, remote in lines}
+
+    with socket.create_connection(("127.0.0.1", ports["7001"])) as peer:
+        assert peer.recv(1) == b""
+    assert b"port 7001" in forward.stderr.readline()
+
+    messages = [NOISE, b"short", b""]
+    with ThreadPoolExecutor(2 * len(messages)) as pool:
+        assert list(pool.map(echoed, messages)) == [message + b"bye\n" for message in messages]

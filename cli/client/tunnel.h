@@ -1,0 +1,10 @@
+/* A TCP connection to a port in a sandbox, carried by an upgraded request to the API. */
+#pragma once
+
+#include "client/client.h"
+
+/*
+ * Joins the non-blocking socket `local` to the tunnel at `path`, and blocks until both directions
+ * have ended. The client's connection is used up. Either side's hanging up is no failure.
+ */
+int tunnel_run(struct client *client, const char *path, int local, struct error *err);
