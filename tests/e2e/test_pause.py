@@ -23,6 +23,7 @@ def node_has(cluster, folder):
 
 
 @saves_memory
+@pytest.mark.timeout(600)
 def test_memory_and_files_are_right_after_each_of_twenty_pauses(cluster, sandbox, runtime):
     counter = Counter(sandbox)
     files = {}

@@ -54,10 +54,16 @@ def test_forks_begin_as_their_parent_and_then_diverge(cluster, sandbox, runtime)
 
 
 def test_a_streaming_command_goes_on_unbroken_through_snapshots(sandbox, runtime):
-    script = "until [ -e stop ]; do echo $((++n)); read -t 0.005 <> <(:); done; echo end $n"
-    command = sandbox.commands.run(script, background=True, timeout=0)
-    sandbox.create_snapshot()
-    sandbox.create_snapshot(mode="filesystem")
+    def await_output():
+        sandbox.files.remove("printed")
+        wait_until(lambda: sandbox.files.exists("printed"), "the command to print")
+
+    loop = "until [ -e stop ]; do echo $((++n)); >printed; read -t 0.005 <> <(:); done"
+    command = sandbox.commands.run(f"{loop}; echo end $n", background=True, timeout=0)
+    await_output()
+    for mode in (None, "filesystem"):
+        sandbox.create_snapshot(mode=mode)
+        await_output()
     sandbox.files.write("stop", "")
 
     *lines, last = command.wait().stdout.splitlines()
