@@ -18,10 +18,11 @@ PROCESSES = 64
 
 # Counts in memory, and answers on a port with "pid count". It also holds a deleted file open.
 COUNTER = """
-import itertools, os, socket, tempfile
-held = tempfile.TemporaryFile()
+import itertools, os, socket
+held = os.open("/tmp/held", os.O_RDWR | os.O_CREAT)
+os.unlink("/tmp/held")
 server = socket.create_server(("127.0.0.1", 5000))
-open("/tmp/listening", "w").close()
+print("listening", flush=True)
 for count in itertools.count(1):
     with server.accept()[0] as client:
         client.sendall(f"{os.getpid()} {count}".encode())
@@ -88,8 +89,9 @@ def post(api, sandbox, verb, status, **body):
 
 
 def start_counter(sandbox):
-    sandbox.commands.run(python(COUNTER), background=True).disconnect()
-    wait_until(lambda: sandbox.files.exists("/tmp/listening"), "the counter")
+    command = sandbox.commands.run(python(COUNTER), background=True, timeout=0)
+    assert next(iter(command))[0].startswith("listening")
+    command.disconnect()
 
 
 def count(sandbox):

@@ -10,6 +10,8 @@
 enum {
     CHECK_MIN_MS = 10,
     CHECK_MAX_MS = 200,
+    CHECK_SHARE = 10, /* one part in so many */
+    STARVED_MAX_MS = 1000,
     /* The fastest growth that one check interval allows for. */
     BYTES_PER_MS = 2 * 1024 * 1024,
     PROCESSES_PER_MS = 2,
@@ -178,6 +180,22 @@ static uint64_t time_to_reach_ms(uint64_t limit, uint64_t used, uint64_t growth_
     return limit ? (limit - MIN(used, limit)) / growth_per_ms : UINT64_MAX;
 }
 
+static bool is_virtual_machine(const struct monitor *monitor)
+{
+    return monitor->limits.own_kernel && !monitor->load.is_gvisor;
+}
+
+/* Nothing that outruns us there can end a virtual machine. And an emulated one on a busy host could
+ * spend all its time on checks, so they get only a share of it. */
+static uint64_t delay_in_virtual_machine_ms(const struct monitor *monitor)
+{
+    uint64_t wanted_ms =
+        time_to_reach_ms(monitor->limits.memory_bytes, monitor->load.memory_bytes, BYTES_PER_MS);
+    uint64_t least_ms = MIN((uint64_t)monitor->check_cost_ms * CHECK_SHARE, STARVED_MAX_MS);
+
+    return MAX(MIN(MAX(wanted_ms, CHECK_MIN_MS), CHECK_MAX_MS), least_ms);
+}
+
 static void schedule(struct monitor *monitor)
 {
     const Guest__Limits *limits = &monitor->limits;
@@ -186,7 +204,11 @@ static void schedule(struct monitor *monitor)
         MIN(time_to_reach_ms(limits->memory_bytes, load->memory_bytes, BYTES_PER_MS),
             time_to_reach_ms(limits->processes, load->processes, PROCESSES_PER_MS));
 
-    if (monitor->guest->children.any && delay_ms != UINT64_MAX)
+    if (!monitor->guest->children.any || delay_ms == UINT64_MAX)
+        return;
+    if (is_virtual_machine(monitor))
+        timer_start(&monitor->check, (int64_t)delay_in_virtual_machine_ms(monitor));
+    else
         timer_start(&monitor->check, (int64_t)MIN(MAX(delay_ms, CHECK_MIN_MS), CHECK_MAX_MS));
 }
 
@@ -197,9 +219,7 @@ static void schedule(struct monitor *monitor)
  */
 static void halt_crowd(struct monitor *monitor)
 {
-    bool has_priority = monitor->limits.own_kernel && !monitor->load.is_gvisor;
-
-    if (!has_priority && !monitor->halted)
+    if (!is_virtual_machine(monitor) && !monitor->halted)
         monitor->halted = kill(-1, SIGSTOP) == 0;
 }
 
@@ -230,7 +250,9 @@ static void on_check(struct timer *timer)
     if (is_overcrowded(monitor))
         halt_crowd(monitor);
 
+    int64_t began_ms = clock_steady_ms();
     struct load load = measure(monitor);
+    monitor->check_cost_ms = clock_steady_ms() - began_ms;
     monitor->load = load;
     monitor->stuck_bytes = MIN(monitor->stuck_bytes, load.memory_bytes);
     if (limits->processes && load.processes > limits->processes) {

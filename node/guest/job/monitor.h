@@ -22,6 +22,7 @@ struct monitor {
     struct guest *guest;
     Guest__Limits limits;
     struct timer check;
+    int64_t check_cost_ms;
     struct load load;     /* at the last check */
     uint64_t stuck_bytes; /* what the last kill could not free */
 
