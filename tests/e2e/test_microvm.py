@@ -1,4 +1,4 @@
-"""What only the microvm runtime has: QEMU's confinement, booted templates, and a kernel to crash."""
+"""What only microvm has: QEMU's confinement, booted templates, and a kernel to crash."""
 
 import json
 import os
