@@ -14,6 +14,7 @@ from e2b import (
     TimeoutException,
 )
 from e2b.exceptions import SandboxNotRunningException
+
 from harness import wait_until
 
 pytestmark = pytest.mark.sanitize
@@ -123,10 +124,10 @@ def test_a_finished_command_still_gives_its_exit_code_and_recent_output(sandbox)
 
     whole = "".join(f"{n}\n" for n in range(1, 1000001))
     result = finished("seq 1000000").wait()
-    assert result.stdout and whole.endswith(result.stdout)
-    assert (
-        result.stderr == f"[paddock: {len(whole) - len(result.stdout)} bytes of stdout were cut]\n"
-    )
+    cut = len(whole) - len(result.stdout)
+    assert 0 < cut < len(whole)
+    assert result.stdout == whole[cut:]
+    assert result.stderr == f"[paddock: {cut} bytes of stdout were cut]\n"
 
 
 def test_a_terminal_has_a_size_that_can_change(sandbox, runtime):

@@ -5,6 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness import REPO, run_js, wait_until
 from harness.envd import frame, output, shell
 

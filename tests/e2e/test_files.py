@@ -19,6 +19,7 @@ from e2b import (
     InvalidArgumentException,
     NotEnoughSpaceException,
 )
+
 from harness import wait_until
 
 KIB, MIB = 1 << 10, 1 << 20

@@ -6,6 +6,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness import wait_until
 from harness.envd import output, shell
 
