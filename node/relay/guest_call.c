@@ -5,11 +5,13 @@
 #include <time.h>
 
 #include "base/id.h"
+#include "base/log.h"
 #include "net/network.h"
 #include "relay/dialogue.h"
 
 #define PREPARE_TIMEOUT_MS 30000
 #define CLOCK_TIMEOUT_MS 5000
+#define CLOCK_STALE_MS 250
 
 struct call {
     int fd, cancel_fd;
@@ -117,9 +119,17 @@ int guest_prepare(struct instance *instance, bool is_first_boot, int cancel_fd, 
         random_hex(secret, sizeof secret - 1);
         settings.secret = binary_of_text(secret);
     }
+    int64_t stale_at = deadline_in(CLOCK_STALE_MS);
     if (configure(instance, &settings, PREPARE_TIMEOUT_MS, cancel_fd, err) < 0)
         return error_wrap(err, "configure the guest");
-    return is_restored ? instance_set_secret(instance, secret, err) : 0;
+    if (is_restored && instance_set_secret(instance, secret, err) < 0)
+        return -1;
+
+    /* An emulated guest is slow at its first call, and its clock is then behind by that much. */
+    struct error late;
+    if (deadline_left_ms(stale_at) == 0 && guest_set_clock(instance, cancel_fd, &late) < 0)
+        log_warn("set the clock of instance %s again: %s", instance_id(instance), late.message);
+    return 0;
 }
 
 int guest_set_clock(struct instance *instance, int cancel_fd, struct error *err)

@@ -18,8 +18,9 @@ struct jail {
     uint64_t max_file_bytes;
 };
 
-/* A spawn.prepare for a `struct jail`. The program runs on after spawn_run has returned. */
-const char *jail_enter(const void *jail);
+/* A spawn.prepare whose context is a `struct jail`. The program runs on after spawn_run has
+ * returned. */
+const char *jail_enter(const void *context);
 
 /* Only changes the root, for a trusted program that spawn_run waits for. */
 const char *jail_enter_briefly(const void *jail);

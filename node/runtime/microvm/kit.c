@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/fd.h"
 #include "base/file.h"
@@ -92,6 +93,11 @@ int kit_open(struct kit *kit, const struct runtime_config *config, const char **
     if (read_label(kit, "id", &kit->id, err) < 0 ||
         read_label(kit, "series", &kit->series, err) < 0)
         return -1;
+
+    *remedy = "delete that folder and run ops/fetch-microvm";
+    if (access(arena_printf(&kit->arena, "%s" KIT_QEMU, kit->root), F_OK) < 0 ||
+        access(arena_printf(&kit->arena, "%s" KIT_KERNEL, kit->root), F_OK) < 0)
+        return error_set(err, ERR_UNSUPPORTED, "%s is incomplete", kit->root);
 
     /* Read now, so that the guest stays the one that was built with this node. */
     *remedy = "keep paddock-guest beside paddock-node";

@@ -4,7 +4,9 @@
 #include "base/buffer.h"
 #include "runtime/runtime.h"
 
-#define KIT_QEMU "/usr/bin/qemu-system-x86_64" /* below `root` */
+/* Below `root`. */
+#define KIT_QEMU "/usr/bin/qemu-system-x86_64"
+#define KIT_KERNEL "/kernel"
 
 struct kit {
     struct arena arena;

@@ -151,7 +151,7 @@ static void add_kernel(struct command *command, const struct kit *kit)
     if (!kit->kvm)
         buffer_printf(&line, " mitigations=off tsc=reliable tsc_early_khz=%" PRIu64, kit->tsc_khz);
 
-    ADD_OPTION(command, "-kernel", "/kernel");
+    ADD_OPTION(command, "-kernel", KIT_KERNEL);
     ADD_OPTION(command, "-initrd", JAIL_INITRD);
     ADD_OPTION(command, "-append", "%s -- " BOOT_VERB " %s %d %s", line.data, NETWORK_GUEST_ADDRESS,
                NETWORK_GUEST_PREFIX, NETWORK_GATEWAY_ADDRESS);
@@ -290,7 +290,7 @@ int qemu_try_kvm(const struct kit *kit, struct error *err)
     add_basics(&command);
     add_kvm(&command, FD_FIRST);
     ADD_OPTION(&command, "-serial", "stdio");
-    ADD_OPTION(&command, "-kernel", "/kernel");
+    ADD_OPTION(&command, "-kernel", KIT_KERNEL);
     ADD_OPTION(&command, "-append", KERNEL_CONSOLE);
 
     auto_buffer struct buffer text = { 0 };
