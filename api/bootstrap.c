@@ -4,8 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "core/app.h"
-#include "store/keys.h"
+#include "store/credentials.h"
 #include "store/nodes.h"
+#include "store/tenants.h"
 
 #define MIN_SECRET_LEN 32
 
@@ -23,7 +24,7 @@ static const struct setting settings[] = {
     DATABASE_SETTINGS(AT(app.settings)),
     { "tenant", SETTING_TEXT, AT(tenant), "default", "The tenant that owns the key", "NAME" },
     { "api-key", SETTING_SECRET, AT(api_key), NULL,
-      "A key to accept, with every scope: e2b_ and 40 random hex digits", .required = true },
+      "A key with every scope and no limits: e2b_ and 40 random hex digits", .required = true },
     { "node-id", SETTING_TEXT, AT(node.id), NULL, "A node to register", "ID" },
     { "node-credential", SETTING_SECRET, AT(node_credential), NULL, "That node's --credential" },
     { "node-control", SETTING_TEXT, AT(node.control_url), NULL, "That node's --control", "URL" },
@@ -52,20 +53,39 @@ static int check(const struct bootstrap *job, struct error *err)
     return 0;
 }
 
-static int record(struct bootstrap *job, struct arena *arena, struct error *err)
+static int add_key(const struct bootstrap *job, struct store *db, const char *tenant_id,
+                   struct arena *arena, struct error *err)
 {
-    struct id tenant_id = id_new(), key_id = id_new();
+    size_t len = strlen(job->api_key);
+    struct id key_id = id_new(), secret_id = id_new();
+    struct key_secret secret = { secret_id.text, digest_of(arena, job->api_key, len),
+                                 job->api_key + len - KEY_HINT_LEN };
+    struct credential known;
+    if (store_credential_by_hash(db, secret.hash, arena, &known, err) == 0) {
+        if (known.ending)
+            log_warn("this key %s and stays that way: give a new one to get back in", known.ending);
+        return 0;
+    }
     struct api_key key = {
         .id = key_id.text,
-        .tenant_id = tenant_id.text,
-        .tenant_name = job->tenant,
+        .tenant_id = tenant_id,
         .region = job->app.settings.region,
         .name = "first",
         .scopes = "*",
+        .limits.no_quota = true,
     };
+    return err->code == ERR_NOT_FOUND ? store_key_insert(db, &key, &secret, err) : -1;
+}
+
+static int record(struct bootstrap *job, struct arena *arena, struct error *err)
+{
+    struct id tenant_id = id_new();
+    struct tenant tenant = { tenant_id.text, job->app.settings.region, job->tenant };
     auto_store struct store *db = store_acquire(job->app.pool, err);
-    if (!db ||
-        store_key_ensure(db, &key, digest_of(arena, job->api_key, strlen(job->api_key)), err))
+    if (!db || store_begin(db, err) < 0 ||
+        (store_tenant_insert(db, &tenant, err) < 0 && err->code != ERR_EXISTS) ||
+        store_tenant_lock(db, job->tenant, arena, &tenant, err) < 0 ||
+        add_key(job, db, tenant.id, arena, err) < 0 || store_commit(db, err) < 0)
         return -1;
     if (!job->node.id)
         return 0;

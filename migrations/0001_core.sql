@@ -26,16 +26,6 @@ CREATE TABLE tenants (
 -- Owns what all tenants share: built-in templates, size types and the fleet.
 INSERT INTO tenants (id, region, name) VALUES ('system', '*', 'paddock');
 
-CREATE TABLE api_keys (
-    id         text PRIMARY KEY,
-    tenant_id  text NOT NULL REFERENCES tenants,
-    region     text NOT NULL,
-    name       text NOT NULL,
-    hash       bytea NOT NULL UNIQUE, -- SHA-256: keys are random, so a slow hash adds nothing
-    scopes     text[] NOT NULL,       -- '*' is every scope, future ones too
-    created_at timestamptz NOT NULL DEFAULT now()
-);
-
 CREATE TABLE scheduler_leases (
     region      text PRIMARY KEY,
     tenant_id   text NOT NULL DEFAULT 'system' REFERENCES tenants,
@@ -83,6 +73,7 @@ CREATE TABLE artifacts (
     kind            text NOT NULL CHECK (kind IN ('image', 'snapshot')),
     state           text NOT NULL CHECK (state IN ('pending', 'ready', 'discarding')),
     artifact        bytea, -- control.Artifact, once ready
+    size_bytes      bigint, -- of a snapshot, once ready
     template        bytea, -- control.Template, for an image
     type            text,  -- these three are the source's, for a snapshot
     resources       bytea, -- control.Resources
@@ -129,6 +120,7 @@ CREATE TABLE sandboxes (
     template_name text,
     artifact_id   text NOT NULL,
     type          text NOT NULL,
+    cpu_count     integer NOT NULL,
     memory_mib    bigint NOT NULL,
     resources     bytea NOT NULL, -- control.Resources
     metadata      jsonb NOT NULL,
@@ -142,6 +134,7 @@ CREATE TABLE sandboxes (
                   CHECK (state IN ('starting', 'running', 'paused', 'ended')),
     holds_memory  boolean NOT NULL DEFAULT true,
     status        bytea, -- control.Status
+    running_since timestamptz,
     observed_at   timestamptz
 );
 CREATE UNIQUE INDEX sandboxes_by_name ON sandboxes (tenant_id, region, name)
@@ -215,20 +208,3 @@ CREATE TRIGGER announce_queued AFTER INSERT ON operations
     FOR EACH ROW EXECUTE FUNCTION announce_operation();
 CREATE TRIGGER announce_done AFTER UPDATE OF state ON operations
     FOR EACH ROW WHEN (NEW.state = 'done') EXECUTE FUNCTION announce_operation();
-
-CREATE TABLE audit (
-    id          bigint GENERATED ALWAYS AS IDENTITY,
-    at          timestamptz NOT NULL DEFAULT clock_timestamp(),
-    tenant_id   text NOT NULL,
-    region      text NOT NULL,
-    key_id      text, -- NULL: the caller showed the sandbox's own token
-    request_id  text NOT NULL,
-    action      text NOT NULL,
-    sandbox_id  text,
-    subject     text NOT NULL, -- a program's name or a path, never contents or environment
-    outcome     text,          -- 'ok' or an error's name; NULL if the API did not live to see it
-    duration_ms bigint,
-    PRIMARY KEY (id, at)
-) PARTITION BY RANGE (at);
-CREATE TABLE audit_default PARTITION OF audit DEFAULT;
-CREATE INDEX audit_by_sandbox ON audit (sandbox_id, at);

@@ -14,13 +14,14 @@ CREATE TABLE revocations (
     subject   text PRIMARY KEY,
     tenant_id text NOT NULL,
     region    text NOT NULL,
-    at        timestamptz NOT NULL DEFAULT now()
+    at        timestamptz NOT NULL DEFAULT now() -- may lie ahead
 );
+CREATE INDEX revocations_by_time ON revocations (at);
 
 CREATE FUNCTION announce_revocation() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM pg_notify('revoked', NEW.subject);
+    PERFORM pg_notify('revoked', CASE WHEN NEW.at <= now() THEN NEW.subject ELSE '' END);
     RETURN NULL;
 END $$;
-CREATE TRIGGER announce_revoked AFTER INSERT ON revocations
+CREATE TRIGGER announce_revoked AFTER INSERT OR UPDATE ON revocations
     FOR EACH ROW EXECUTE FUNCTION announce_revocation();

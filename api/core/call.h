@@ -5,8 +5,8 @@
 #pragma once
 
 #include "core/app.h"
+#include "core/caller.h"
 #include "core/field.h"
-#include "core/scope.h"
 #include "store/audit.h"
 
 /* One thing that a caller can ask for, whatever the front. */
@@ -16,14 +16,6 @@ struct action {
     enum scope scope;
     const struct field *fields; /* may be NULL */
     size_t args_size;
-};
-
-/* Zeroed, it is nobody. */
-struct caller {
-    const char *tenant_id;
-    const char *tenant_name;
-    const char *key_id; /* NULL if the credential was a sandbox's own token */
-    uint32_t scopes;
 };
 
 struct call {
@@ -37,11 +29,28 @@ struct call {
     bool had_effect;
     size_t guest_bytes; /* how much of the arena holds what guests sent */
     int64_t started_ms;
+    struct tether *tethers; /* of client_fd to the caller's credential; NULL for a stranger */
+    int64_t retry_after_s;  /* set when the rate limit has refused it */
+    /* For the audit trail. */
+    const char *sandbox_id;   /* what the call is about, as far as is known */
+    const char *command_line; /* set before call_audit by a service that starts a command */
     struct audit_mark audit;
 };
 
-/* Sets the caller from an API key. NULL and unknown keys are ERR_UNAUTHENTICATED. */
+/*
+ * These three set the caller, or fail with ERR_UNAUTHENTICATED. From then on, the end of its
+ * credential shuts client_fd down. `key` may be NULL.
+ */
 int call_authenticate(struct call *call, const char *key, struct error *err);
+int call_delegate(struct call *call, const char *secret_id, struct delegation delegation,
+                  struct error *err);
+int call_assume(struct call *call, const struct credential *credential,
+                struct delegation delegation, struct error *err);
+/* For a call that is about to end its own credential, and still owes a reply. */
+void call_untie(struct call *call);
+
+/* Counts requests against the caller's rate limit, all or none: ERR_LIMIT. */
+int call_spend(struct call *call, int64_t requests, struct error *err);
 /* Lets the caller start the action, or says why not. */
 int call_admit(struct call *call, const struct action *action, struct error *err);
 /*
@@ -50,8 +59,13 @@ int call_admit(struct call *call, const struct action *action, struct error *err
  */
 int call_audit(struct call *call, struct store *db, const char *sandbox_id, const char *subject,
                struct error *err);
-/* Records the outcome: `failure` is NULL for success. The call may then be admitted again. */
+/*
+ * Records the outcome: `failure` is NULL for success. A refusal for want of rights or quota gets a
+ * row if it has none. The call may then be admitted again.
+ */
 void call_finish(struct call *call, const struct error *failure);
+/* A part of the call that needs an audit row, and so a call_finish, of its own. */
+struct call call_branch(const struct call *call, const struct action *action);
 
 /* fd_wait that gives up with ERR_CANCELLED when the client hangs up or the API stops. */
 int call_wait(const struct call *call, int fd, short events, int64_t deadline, struct error *err);

@@ -12,6 +12,7 @@ static const char *const names_of[SCOPE_COUNT] = {
     [SCOPE_FILE_READ] = "file.read",
     [SCOPE_FILE_WRITE] = "file.write",
     [SCOPE_TEMPLATE_WRITE] = "template.write",
+    [SCOPE_ADMIN] = "admin",
     [SCOPE_FLEET] = "fleet",
 };
 
@@ -31,4 +32,14 @@ uint32_t scopes_parse(const char *names)
         }
     }
     return scopes;
+}
+
+const char *scopes_format(struct arena *arena, uint32_t scopes)
+{
+    auto_buffer struct buffer names = { 0 };
+    for (enum scope scope = SCOPE_PUBLIC + 1; scope < SCOPE_COUNT; scope++) {
+        if (scopes & SCOPE_BIT(scope))
+            buffer_printf(&names, "%s%s", names.len ? "," : "", names_of[scope]);
+    }
+    return arena_strdup(arena, buffer_text(&names));
 }

@@ -10,6 +10,7 @@
 #include "store/revocations.h"
 
 #define RECONNECT_DELAY_MS 250
+#define LATE_COMMIT_MS 60000 /* a revocation may have fallen due before it was visible */
 
 struct waiter {
     const char *database_url;
@@ -18,6 +19,7 @@ struct waiter {
     pthread_t thread;
     pthread_mutex_t lock;
     struct watch *watches;
+    int64_t next_revocation; /* a deadline; the thread's own */
 };
 
 /* A payload that is no id wakes everybody. */
@@ -39,25 +41,38 @@ static void wake(struct waiter *waiter, const char *payload)
 static void hear(void *context, const char *channel, const char *payload)
 {
     struct waiter *waiter = context;
-    if (text_equal(channel, CHANNEL_REVOKED))
+    if (!text_equal(channel, CHANNEL_REVOKED))
+        wake(waiter, payload);
+    else if (*payload)
         tethers_cut(waiter->tethers, payload);
     else
-        wake(waiter, payload);
+        waiter->next_revocation = deadline_in(0);
+}
+
+static int catch_up(struct waiter *waiter, struct store *db, int64_t past_ms, struct error *err)
+{
+    int64_t next_ms;
+    if (store_revocations_replay(db, past_ms, hear, waiter, &next_ms, err) < 0)
+        return -1;
+    waiter->next_revocation = deadline_in(next_ms);
+    return 0;
 }
 
 /* Returns 0 when asked to stop. */
 static int relay_wakeups(struct waiter *waiter, struct store *db, struct error *err)
 {
     if (store_listen(db, CHANNEL_DONE, err) < 0 || store_listen(db, CHANNEL_REVOKED, err) < 0 ||
-        store_revocations_replay(db, hear, waiter, err) < 0)
+        catch_up(waiter, db, REVOCATION_MEMORY_MS, err) < 0)
         return -1;
     wake(waiter, "");
 
     struct pollfd fds[] = { { waiter->stop_fd, POLLIN }, { store_fd(db), POLLIN } };
     while (!fds[0].revents) {
-        if (store_drain(db, hear, waiter, err) < 0)
+        bool is_due = deadline_left_ms(waiter->next_revocation) == 0;
+        if ((is_due && catch_up(waiter, db, LATE_COMMIT_MS, err) < 0) ||
+            store_drain(db, hear, waiter, err) < 0)
             return -1;
-        poll(fds, ARRAY_LEN(fds), -1);
+        poll(fds, ARRAY_LEN(fds), deadline_left_ms(waiter->next_revocation));
     }
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "http/router.h"
 
+#include "base/clock.h"
 #include "base/encoding.h"
 #include "base/text.h"
 #include "core/field_json.h"
@@ -98,10 +99,23 @@ static int authenticate(struct request *req, struct error *err)
     return call_authenticate(&req->call, request_key(req), err);
 }
 
+/* Traffic into a sandbox is free. A front whose routes are public counts for itself. */
+static int count_request(struct call *call, struct error *err)
+{
+    bool is_free = SCOPE_BIT(call->action->scope) & (TRAFFIC_SCOPES | SCOPE_BIT(SCOPE_PUBLIC));
+    return is_free ? 0 : call_spend(call, 1, err);
+}
+
 int router_begin(struct request *req, struct error *err)
 {
-    if (request_parse_target(req, err) < 0 || find_route(req, err) < 0 ||
-        authenticate(req, err) < 0 || call_admit(&req->call, req->route->action, err) < 0)
+    struct call *call = &req->call;
+    if (request_parse_target(req, err) < 0 || find_route(req, err) < 0)
+        return -1;
+    call->action = req->route->action;
+    call->started_ms = clock_steady_ms();
+    call->sandbox_id = pairs_get(&req->captures, "sandboxID");
+    if (authenticate(req, err) < 0 || count_request(call, err) < 0 ||
+        call_admit(call, call->action, err) < 0)
         return -1;
     req->args = arena_alloc(&req->arena, req->route->action->args_size);
     return decode_texts(req, &req->query, err);

@@ -72,6 +72,9 @@ static enum MHD_Result send_reply(struct request *req)
 {
     if (!req->response)
         return MHD_NO;
+    if (req->call.retry_after_s)
+        reply_header(req, "Retry-After",
+                     arena_printf(&req->arena, "%d", (int)req->call.retry_after_s));
     for (size_t i = 0; i < req->reply_headers.count; i++)
         MHD_add_response_header(req->response, req->reply_headers.items[i].key,
                                 req->reply_headers.items[i].value);

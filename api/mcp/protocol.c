@@ -261,6 +261,10 @@ struct mcp_answer mcp_answer(struct call *call, const struct toolset *toolset,
 {
     struct error err;
     json_t *input = json_parse(call->arena, body, &err);
+    size_t members = json_array_size(input);
+    if (call_spend(call, members > 1 && members <= MAX_BATCH ? (int64_t)members : 1, &err) < 0)
+        return failure(json_object_get(input, "id"), error_form(err.code)->http_status, REFUSED,
+                       err.message);
     if (!input)
         return failure(NULL, 400, PARSE_ERROR, err.message);
 

@@ -35,7 +35,7 @@ json_t *toolset_describe(const struct toolset *toolset, const struct caller *cal
 {
     json_t *tools = json_array();
     for (const struct tool *const *tool = toolset->tools; *tool; tool++) {
-        if (caller->scopes & SCOPE_BIT((*tool)->action->scope))
+        if (caller_has(caller, (*tool)->action->scope))
             json_array_append_new(tools, describe(*tool));
     }
     return tools;

@@ -46,7 +46,7 @@ static int handle_tunnel(struct request *req, void *args, struct error *err)
     if (port_tunnel(&req->call, args, &link, err) < 0)
         return -1;
 
-    const char *subject = arena_printf(&req->arena, "key:%s", req->call.caller.key_id);
+    const char *subject = caller_subject(&req->call.caller, &req->arena);
     reply_header(req, "Upgrade", "tcp");
     return tunnel_reply(req, upstream_new(req->call.app, link.fd, subject));
 }

@@ -33,7 +33,11 @@ int sandbox_recall(struct call *call, const char *id_or_name, struct sandbox *ou
 {
     if (!call->caller.tenant_id)
         return error_set(err, ERR_UNAUTHENTICATED, "an API key is required");
-    return load(call, call->caller.tenant_id, id_or_name, out, err);
+    if (load(call, call->caller.tenant_id, id_or_name, out, err) < 0)
+        return -1;
+    call->sandbox_id = out->id;
+    return caller_check_sandbox(&call->caller, call->action->scope, out->name, out->created_by,
+                                err);
 }
 
 int sandbox_find(struct call *call, const char *id_or_name, struct sandbox *out, struct error *err)
@@ -117,6 +121,7 @@ int sandbox_list(struct call *call, const struct list_args *args, struct sandbox
         .metadata = args->metadata.count ? &args->metadata : NULL,
         .template_ref = args->template_ref,
         .region = args->region,
+        .name = call->caller.limits.sandbox_name,
         .started_after_ms = args->started_after_ms.value,
     };
     struct page page = { .oldest_first = args->order.value == OLDEST_FIRST };

@@ -21,7 +21,10 @@ struct sandbox_args {
 extern const struct field sandbox_fields[];
 extern const struct action sandbox_get_action, sandbox_list_action;
 
-/* One of the caller's, by id or name. If it has ended, ERR_NOT_FOUND says when and why. */
+/*
+ * One of the caller's, by id or name. If it has ended, ERR_NOT_FOUND says when and why.
+ * ERR_FORBIDDEN if the key's limits keep the call's action from it.
+ */
 int sandbox_find(struct call *call, const char *id_or_name, struct sandbox *out, struct error *err);
 /* The same, but an ended one is found too. */
 int sandbox_recall(struct call *call, const char *id_or_name, struct sandbox *out,

@@ -77,8 +77,10 @@ int store_snapshot_made(struct store *db, const char *id, const Control__Artifac
                         struct error *err)
 {
     static const char sql[] =
-        "UPDATE artifacts SET state = 'ready', artifact = $2 WHERE id = $1 AND state = 'pending'";
-    return store_change(db, sql, PARAMS(P_TEXT(id), P_MESSAGE(artifact)), err);
+        "UPDATE artifacts SET state = 'ready', artifact = $2, size_bytes = $3"
+        " WHERE id = $1 AND state = 'pending'";
+    return store_change(db, sql,
+                        PARAMS(P_TEXT(id), P_MESSAGE(artifact), P_INT(artifact->size_bytes)), err);
 }
 
 int store_artifacts_collect(struct store *db, const char *region, int64_t grace_ms,

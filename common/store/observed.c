@@ -53,18 +53,24 @@ int store_sandbox_observe(struct store *db, const char *node_id, const Control__
                           struct error *err)
 {
     static const char sql[] =
-        "UPDATE sandboxes s SET revision = $4, state = $5, holds_memory = $6, status = $7,"
-        "  observed_at = clock_timestamp()"
-        " FROM sandboxes before WHERE s.id = $1 AND before.id = $1"
-        "  AND ($2::text IS NULL OR (s.node_id = $2 AND s.generation = $3 AND s.revision < $4))"
-        " RETURNING before.state <> s.state";
+        "WITH seen AS (UPDATE sandboxes s SET revision = $4, state = $5, holds_memory = $6,"
+        "   status = $7, observed_at = clock_timestamp(), running_since ="
+        "    CASE WHEN $5 = 'running' THEN coalesce(s.running_since, from_unix_ms($8)) END"
+        "  FROM sandboxes before WHERE s.id = $1 AND before.id = $1"
+        "   AND ($2::text IS NULL OR (s.node_id = $2 AND s.generation = $3 AND s.revision < $4))"
+        "  RETURNING before.*),"
+        " ran AS (INSERT INTO usage SELECT running_since, greatest(from_unix_ms($8), "
+        "running_since),"
+        "   tenant_id, region, created_by, id, metadata, cpu_count, memory_mib"
+        "  FROM seen WHERE running_since IS NOT NULL AND $5 <> 'running')"
+        " SELECT state <> $5 FROM seen";
 
     bool holds_memory = status->state != CONTROL__STATE__PAUSED || status->frozen;
     auto_result PGresult *rows =
         store_query(db, sql,
                     PARAMS(P_TEXT(status->sandbox_id), P_TEXT(node_id), P_INT(status->generation),
                            P_INT(status->revision), P_TEXT(sandbox_state_name(status->state)),
-                           P_BOOL(holds_memory), P_MESSAGE(status)),
+                           P_BOOL(holds_memory), P_MESSAGE(status), P_INT(status->changed_ms)),
                     err);
     if (!rows)
         return -1;

@@ -49,8 +49,9 @@ int store_sandbox_insert(struct store *db, const struct sandbox *sandbox, struct
 {
     static const char sql[] =
         "INSERT INTO sandboxes (id, tenant_id, region, name, created_by, template_id,"
-        "  template_name, artifact_id, type, memory_mib, resources, metadata, sealed_config)"
-        " SELECT $1, $2, region, $4, $5, $6, $7, id, $9, $10, $11, $12, $13"
+        "  template_name, artifact_id, type, memory_mib, resources, metadata, sealed_config,"
+        "  cpu_count)"
+        " SELECT $1, $2, region, $4, $5, $6, $7, id, $9, $10, $11, $12, $13, $14"
         " FROM artifacts WHERE id = $8 AND region = $3 AND state = 'ready'";
 
     int made = store_run(
@@ -59,7 +60,8 @@ int store_sandbox_insert(struct store *db, const struct sandbox *sandbox, struct
                P_TEXT(sandbox->name), P_TEXT(sandbox->created_by), P_TEXT(sandbox->template_id),
                P_TEXT(sandbox->template_name), P_TEXT(sandbox->artifact_id), P_TEXT(sandbox->type),
                P_INT(sandbox->resources->memory_mib), P_MESSAGE(sandbox->resources),
-               P_PAIRS(&sandbox->metadata), P_BYTES(sandbox->sealed_config)),
+               P_PAIRS(&sandbox->metadata), P_BYTES(sandbox->sealed_config),
+               P_INT(sandbox->resources->cpu_count)),
         err);
     if (made < 0 && err->code == ERR_EXISTS)
         return error_set(err, ERR_EXISTS, "a sandbox named '%s' exists already", sandbox->name);
@@ -121,6 +123,7 @@ int store_sandbox_condemn(struct store *db, const char *id, const char *killed_b
     " AND ($4::text IS NULL OR $4 IN (template_id, template_name))"                                \
     " AND ($5::text IS NULL OR region = $5) AND created_at >= from_unix_ms($6)"                     \
     " AND ($8::text IS NULL OR (created_at, id) " beyond " (from_unix_us($7), $8))"           \
+    " AND ($10::text IS NULL OR name = $10)"                                                       \
     " ORDER BY created_at " order ", id " order " LIMIT $9)"
 #define LISTING(beyond, order)                                                                     \
     MATCHING("sandboxes", "killed_by IS NULL", beyond, order) " UNION ALL "                        \
@@ -137,7 +140,7 @@ int store_sandboxes_list(struct store *db, const struct sandbox_filter *filter,
         PARAMS(P_TEXT(filter->tenant_id), P_TEXTS(filter->states, filter->state_count),
                P_PAIRS(filter->metadata), P_TEXT(filter->template_ref), P_TEXT(filter->region),
                P_INT(filter->started_after_ms), P_INT(page->after.created_us),
-               P_TEXT(page->after.id), P_INT(page->limit)),
+               P_TEXT(page->after.id), P_INT(page->limit), P_TEXT(filter->name)),
         err);
     if (!rows)
         return -1;

@@ -49,9 +49,10 @@ struct sandbox_filter {
     const char *tenant_id;
     const char *const *states;
     size_t state_count;
-    const struct pairs *metadata; /* these three may be NULL */
+    const struct pairs *metadata; /* these four may be NULL */
     const char *template_ref;     /* id or name */
     const char *region;
+    const char *name;
     int64_t started_after_ms;
 };
 
