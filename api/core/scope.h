@@ -13,6 +13,7 @@ enum scope {
     SCOPE_FILE_READ,
     SCOPE_FILE_WRITE,
     SCOPE_TEMPLATE_WRITE, /* snapshots too */
+    SCOPE_EGRESS_WRITE,   /* what sandboxes may reach */
     SCOPE_ADMIN,          /* of one tenant: its keys, its settings, its whole audit trail */
     SCOPE_FLEET,          /* of all: tenants, quotas, sizes, nodes */
     SCOPE_COUNT,
