@@ -20,7 +20,8 @@ from harness import wait_until
 pytestmark = pytest.mark.sanitize
 
 # Three generations, one of them in a session of its own, and the last holds a port.
-TREE = "sh -c 'setsid python3 -m http.server 8123 --bind 127.0.0.1 & wait' & wait"
+SERVER = "import socket; server = socket.create_server(('', 8123)); server.accept()"
+TREE = f'(setsid python3 -Sc "{SERVER}" & wait) & wait'
 
 
 def listens(sandbox):
