@@ -129,6 +129,9 @@ static void reply_failure(struct request *req, const struct error *err)
         reply_not_running(req, err);
     else if (connect_is_call(req))
         connect_reply_error(req, err);
+    else if (err->code == ERR_UNAUTHENTICATED) /* callers compare this body with envd's, whole */
+        reply_json(req, 401,
+                   json_pack("{si so}", "code", 401, "message", json_of_text(err->message)));
     else
         reply_error(req, err);
 }
