@@ -4,12 +4,14 @@
 #include "http/health.h"
 #include "http/openapi.h"
 #include "mcp/front.h"
+#include "oauth/front.h"
 #include "preview/front.h"
 
 static const struct front rest_front = {
     .tables = (const struct route *const[]){ health_routes, openapi_routes, unbuilt_routes,
                                              sandbox_routes, metrics_routes, template_routes,
-                                             type_routes, port_routes, NULL },
+                                             type_routes, port_routes, app_routes, NULL },
 };
 
-const struct front *const fronts[] = { &envd_front, &preview_front, &rest_front, &mcp_front, NULL };
+const struct front *const fronts[] = { &envd_front, &preview_front, &rest_front,
+                                       &mcp_front,  &oauth_front,   NULL };

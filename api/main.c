@@ -1,3 +1,4 @@
+#include <curl/curl.h>
 #include <signal.h>
 
 #include "base/daemon.h"
@@ -26,6 +27,12 @@ static const struct setting settings[] = {
       "Further host names under which MCP is served, as behind a proxy", "NAME" },
     { "allowed-origins", SETTING_LIST, AT(allowed_origins), NULL,
       "Web origins whose pages may call MCP", "URL" },
+    { "oauth-schemes", SETTING_LIST, AT(oauth_schemes), "cursor,vscode,vscode-insiders,windsurf",
+      "Apps' own URI schemes to which a sign-in may return", "SCHEME" },
+    { "oauth-documents", SETTING_SWITCH, AT(fetches_client_documents), "true",
+      "Fetch OAuth clients' metadata documents from the internet" },
+    { "oauth-ca", SETTING_TEXT, AT(oauth_ca), NULL,
+      "The authorities to trust for those, in place of the system's", "FILE" },
     { "verbose", SETTING_SWITCH, AT(verbose), NULL, "Log every request" },
     { 0 },
 };
@@ -78,8 +85,10 @@ static int run(int argc, char **argv, struct error *err)
     auto_fd int signals = -1;
     if (daemon_refuse_root(err) < 0 || daemon_begin(PROGRAM, app.settings.verbose, &signals, err))
         return -1;
+    curl_global_init(CURL_GLOBAL_DEFAULT);
     result = serve(&app, signals, err);
     app_close(&app);
+    curl_global_cleanup();
     return result;
 }
 

@@ -37,6 +37,8 @@ static const struct verb *const verbs[] = {
     &verb_rollback,
     &verb_templates,
     &verb_types,
+    &verb_app_list,
+    &verb_app_disconnect,
 };
 
 /* With a `group`, only the verbs whose first word it is. Returns how many there were. */

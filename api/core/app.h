@@ -19,6 +19,9 @@ struct api_settings {
     struct setting_list tls_chains, tls_keys;
     const char *domain;
     struct setting_list allowed_hosts, allowed_origins;
+    struct setting_list oauth_schemes;
+    bool fetches_client_documents;
+    const char *oauth_ca;
     bool verbose;
 };
 

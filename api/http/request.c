@@ -97,20 +97,24 @@ static const char *unescape(struct arena *arena, const char *text)
     return valid ? arena_strdup(arena, buffer_text(&plain)) : NULL;
 }
 
-int request_parse_target(struct request *req, struct error *err)
+int form_parse(struct arena *arena, const char *text, struct pairs *out, struct error *err)
 {
-    char *rest = arena_strdup(&req->arena, req->target);
-    req->path = strsep(&rest, "?");
-
-    for (char *value; (value = strsep(&rest, "&"));) {
-        const char *name = unescape(&req->arena, strsep(&value, "="));
-        const char *text = unescape(&req->arena, value ? value : "");
-        if (!name || !text)
-            return error_set(err, ERR_INVALID, "the query must not hold a NUL character");
+    for (char *rest = arena_strdup(arena, text), *value; (value = strsep(&rest, "&"));) {
+        const char *name = unescape(arena, strsep(&value, "="));
+        const char *plain = unescape(arena, value ? value : "");
+        if (!name || !plain)
+            return error_set(err, ERR_INVALID, "a parameter must not hold a NUL character");
         if (*name)
-            pairs_add(&req->arena, &req->query, name, text);
+            pairs_add(arena, out, name, plain);
     }
     return 0;
+}
+
+int request_parse_target(struct request *req, struct error *err)
+{
+    char *query = arena_strdup(&req->arena, req->target);
+    req->path = strsep(&query, "?");
+    return form_parse(&req->arena, query, &req->query, err);
 }
 
 int request_check_framing(struct request *req, struct error *err)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "http/origin.h"
 #include "mcp/protocol.h"
+#include "oauth/front.h"
 
 #define MAX_MESSAGE (16 * MIB)
 
@@ -18,13 +19,17 @@ static const char *trimmed_header(struct request *req, const char *name)
 
 static int handle_post(struct request *req, UNUSED void *args, UNUSED struct error *err)
 {
+    const uint32_t *token_scopes = req->front_state;
     struct mcp_headers headers = {
         .protocol_version = trimmed_header(req, "MCP-Protocol-Version"),
         .method = trimmed_header(req, "Mcp-Method"),
         .name = trimmed_header(req, "Mcp-Name"),
+        .token_scopes = *token_scopes,
     };
     struct mcp_answer answer = mcp_answer(&req->call, &fleet_toolset, headers,
                                           (struct bytes){ req->body.data, req->body.len });
+    if (answer.missing_scope)
+        oauth_challenge(req, "insufficient_scope", *token_scopes | SCOPE_BIT(answer.missing_scope));
     return answer.body ? reply_json(req, answer.http_status, answer.body)
                        : reply_empty(req, answer.http_status);
 }
@@ -55,15 +60,14 @@ static int authenticate(struct request *req, struct error *err)
     }
     if (text_equal(req->method, "OPTIONS"))
         return 0;
-    return call_authenticate(&req->call, request_key(req), err);
+    req->front_state = ARENA_NEW(&req->arena, uint32_t, 1);
+    return oauth_authenticate(req, req->front_state, err);
 }
 
 static void reply_refusal(struct request *req, const struct error *err)
 {
     if (err->code == ERR_UNAUTHENTICATED)
-        reply_header(req, "WWW-Authenticate",
-                     request_key(req) ? "Bearer realm=\"paddock\", error=\"invalid_token\""
-                                      : "Bearer realm=\"paddock\"");
+        oauth_challenge(req, request_key(req) ? "invalid_token" : NULL, ALL_SCOPES);
     reply_error_as(req, err, mcp_refusal(err));
 }
 

@@ -6,16 +6,18 @@
 
 #include "mcp/tool.h"
 
-/* The HTTP headers of those names; NULL if absent. */
+/* What the HTTP headers say. A text is NULL if its header is absent. */
 struct mcp_headers {
     const char *protocol_version;
     const char *method;
     const char *name;
+    uint32_t token_scopes; /* that an OAuth client asked for; all of them for a key */
 };
 
 struct mcp_answer {
     unsigned http_status;
-    json_t *body; /* a new reference; NULL if there is nothing to say */
+    json_t *body;             /* a new reference; NULL if there is nothing to say */
+    enum scope missing_scope; /* with 403: what the client could sign in again for */
 };
 
 struct mcp_answer mcp_answer(struct call *call, const struct toolset *toolset,

@@ -11,3 +11,4 @@ extern const struct verb verb_snapshot_create, verb_snapshot_list, verb_snapshot
 extern const struct verb verb_fork, verb_rollback;
 extern const struct verb verb_expose, verb_unexpose, verb_ports, verb_forward;
 extern const struct verb verb_templates, verb_types;
+extern const struct verb verb_app_list, verb_app_disconnect;

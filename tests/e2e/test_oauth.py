@@ -1,0 +1,255 @@
+"""OAuth for MCP clients: what is granted, and all that must be refused."""
+
+import base64
+import hashlib
+import json
+import ssl
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import pytest
+
+from harness import run_js
+
+BACK = "http://localhost:4321/back"
+VERIFIER = "v" * 43
+CHALLENGE = base64.urlsafe_b64encode(hashlib.sha256(VERIFIER.encode()).digest()).decode()[:43]
+
+
+class App:
+    """An OAuth client whose steps a test can spoil one at a time."""
+
+    def __init__(self, cluster, client_id=None, **metadata):
+        self.cluster = cluster
+        self.http = cluster.client(None)
+        usual = {"redirect_uris": ["http://localhost/back"], "token_endpoint_auth_method": "none"}
+        self.registered = {"client_id": client_id}
+        if not client_id:
+            self.registered = self.http.post("/register", json=usual | metadata).json()
+        self.id = self.registered["client_id"]
+
+    def authorize(self, form=None, headers=None, **changes):
+        query = {
+            "response_type": "code",
+            "client_id": self.id,
+            "redirect_uri": BACK,
+            "code_challenge": CHALLENGE,
+            "code_challenge_method": "S256",
+            "resource": f"{self.cluster.url}/mcp",
+            "state": "a&b c",
+        }
+        form = form or {"key": self.cluster.key}
+        return self.http.post("/authorize", params=query | changes, data=form, headers=headers)
+
+    def answer(self, *arguments, **changes):
+        location = httpx.URL(self.authorize(*arguments, **changes).headers["Location"])
+        assert str(location.copy_with(query=None)) == BACK
+        assert (location.params["state"], location.params["iss"]) == ("a&b c", self.cluster.url)
+        return location.params
+
+    def redeem(self, code, auth=None, **changes):
+        form = {"grant_type": "authorization_code", "code": code, "code_verifier": VERIFIER}
+        return self.http.post("/token", data=form | {"client_id": self.id} | changes, auth=auth)
+
+    def refresh(self, tokens):
+        return self.redeem("", grant_type="refresh_token", refresh_token=tokens["refresh_token"])
+
+    def sign_in(self, *arguments, **changes):
+        return self.redeem(self.answer(*arguments, **changes)["code"]).json()
+
+    def call(self, tokens, tool="sandboxes_list", **headers):
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool}}
+        bearer = {"Authorization": f"Bearer {tokens['access_token']}"}
+        return self.http.post("/mcp/v1", json=message, headers=bearer | headers)
+
+
+def refusal(response):
+    return response.status_code, response.json()["error"]
+
+
+@pytest.fixture
+def app(cluster):
+    return App(cluster)
+
+
+def test_the_official_sdk_in_a_browser(cluster):
+    run_js("oauth.test.js", cluster.env)
+
+
+@pytest.mark.sanitize
+class TestFlow:
+    def test_a_refusal_leads_to_the_endpoints(self, cluster, app):
+        challenge = app.call({"access_token": "pdk_access_0"}).headers["WWW-Authenticate"]
+        assert 'error="invalid_token"' in challenge
+        resource = app.http.get(challenge.split('resource_metadata="')[1].split('"')[0]).json()
+        assert resource["resource"] == f"{cluster.url}/mcp/v1"
+        assert resource["authorization_servers"] == [cluster.url]
+        well_known = "/.well-known/oauth-authorization-server"
+        assert app.http.get(well_known).json()["issuer"] == cluster.url
+        assert app.http.get(well_known, headers={"Host": "other.test"}).status_code == 403
+        assert "HTTPS" in app.http.get(well_known, headers={"Host": "203.0.113.9"}).text
+
+    def test_a_code_is_good_once_and_for_its_own_request(self, cluster, app):
+        code = app.answer()["code"]
+        for change in (
+            {"code_verifier": "w" * 43},
+            {"redirect_uri": "http://localhost:1/back"},
+            {"client_id": App(cluster).id},
+            {"grant_type": "refresh_token", "refresh_token": code},
+        ):
+            assert refusal(app.redeem(code, **change)) == (400, "invalid_grant"), change
+        assert refusal(app.redeem(code, resource="https://other.test")) == (400, "invalid_target")
+        assert refusal(app.redeem(code, client_id="unknown")) == (401, "invalid_client")
+        assert refusal(app.redeem(code, grant_type="password")) == (400, "unsupported_grant_type")
+
+        redeemed = app.redeem(code, redirect_uri=BACK)
+        assert redeemed.headers["Cache-Control"] == "no-store"
+        assert app.call(redeemed.json()).status_code == 200
+        assert refusal(app.redeem(code)) == (400, "invalid_grant")
+        assert app.call(redeemed.json()).status_code == 401
+
+    def test_bad_authorizations(self, app):
+        for response in (
+            app.authorize(redirect_uri="https://other.test/back"),
+            app.authorize(client_id="unknown"),
+            app.authorize(headers={"Origin": "https://other.test"}),
+            app.authorize({"key": "e2b_wrong"}),
+        ):
+            assert response.status_code in (400, 401, 403)
+            assert "Location" not in response.headers
+            assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
+        assert app.answer({"decision": "deny"})["error"] == "access_denied"
+        assert app.answer(resource="https://other.test/mcp")["error"] == "invalid_target"
+        assert app.answer(code_challenge_method="plain")["error"] == "invalid_request"
+        assert app.answer(response_type="token")["error"] == "unsupported_response_type"
+        unsafe = app.http.post("/register", json={"redirect_uris": ["http://other.test/"]})
+        assert refusal(unsafe) == (400, "invalid_redirect_uri")
+
+    def test_a_token_is_good_only_for_mcp_at_its_own_host(self, cluster, app):
+        tokens = app.sign_in()
+        assert app.call(tokens, Host=f"localhost:{cluster.port}").status_code == 401
+        assert app.call({"access_token": tokens["refresh_token"]}).status_code == 401
+        assert cluster.client(tokens["access_token"]).get("/sandboxes").status_code == 401
+        stored = str(cluster.sql("SELECT t::text FROM oauth_tokens t"))
+        assert tokens["access_token"][-64:] not in stored
+
+    def test_refresh_tokens_rotate_and_late_reuse_disconnects(self, cluster, app):
+        first = app.sign_in()
+        second = app.refresh(first).json()
+        assert refusal(app.refresh(first)) == (400, "invalid_grant")
+        assert app.call(second).status_code == 200
+
+        cluster.sql("UPDATE oauth_tokens SET spent_at = spent_at - interval '31 s'")
+        assert refusal(app.refresh(first)) == (400, "invalid_grant")
+        assert (app.call(second).status_code, app.refresh(second).status_code) == (401, 400)
+
+        expired = app.sign_in()
+        cluster.sql("UPDATE oauth_tokens SET expires_at = now() WHERE kind = 'access'")
+        assert app.call(expired).status_code == 401
+        assert app.call(app.refresh(expired).json()).status_code == 200
+
+    def test_a_grant_is_within_what_was_asked_and_within_its_key(self, cluster, api, app):
+        narrow = app.call(app.sign_in(scope="sandbox.read offline_access admin"), "sandbox_create")
+        assert narrow.status_code == 403
+        challenge = narrow.headers["WWW-Authenticate"]
+        assert 'scope="sandbox.read sandbox.create"' in challenge
+        assert 'error="insufficient_scope"' in challenge
+
+        key = api.post("/keys", json={"name": "reader", "preset": "read-only"}).json()
+        tokens = app.sign_in({"key": key["key"]})
+        assert "exec" not in tokens["scope"]
+        assert app.call(tokens, "sandbox_create").json()["result"]["isError"]
+        assert [a["keyID"] for a in cluster.client(key["key"]).get("/apps").json()] == [
+            key["keyID"]
+        ]
+
+        assert api.delete(f"/keys/{key['keyID']}").is_success
+        assert app.call(tokens).status_code == 401
+        assert refusal(app.refresh(tokens)) == (400, "invalid_grant")
+        assert key["keyID"] not in api.get("/apps").text
+
+    def test_a_client_with_a_secret_must_show_it(self, cluster):
+        app = App(cluster, token_endpoint_auth_method="client_secret_basic")
+        secret = app.registered["client_secret"]
+        code = app.answer()["code"]
+        assert refusal(app.redeem(code)) == (401, "invalid_client")
+        tokens = app.redeem(code, auth=(app.id, secret)).json()
+
+        form = {"token": tokens["refresh_token"], "client_id": app.id, "client_secret": secret}
+        assert app.http.post("/revoke", data=form | {"client_id": App(cluster).id}).is_success
+        assert app.call(tokens).status_code == 200
+        assert app.http.post("/revoke", data=form).is_success
+        assert app.call(tokens).status_code == 401
+
+    def test_apps_are_listed_and_disconnected_by_their_own_tenant(self, cluster, other_tenant):
+        app = App(cluster, client_name="Listed")
+        tokens = app.sign_in()
+        listed = json.loads(cluster.cli("app", "list", "--json").stdout)[0]
+        assert (listed["name"], listed["redirectsTo"]) == ("Listed", "localhost:4321")
+        assert other_tenant.get("/apps").json() == []
+        assert other_tenant.delete(f"/apps/{listed['appID']}").status_code == 404
+        assert cluster.cli("app", "disconnect", listed["appID"]).returncode == 0
+        assert app.call(tokens).status_code == 401
+
+
+class Documents(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        named = "/other" if self.path == "/impostor" else self.path
+        body = {
+            "client_id": f"https://{self.headers['Host']}{named}",
+            "client_name": "x" * 20000 if self.path == "/huge" else "Documented",
+            "redirect_uris": ["http://localhost/back"],
+        }
+        self.send_response(302 if self.path == "/moved" else 200)
+        self.send_header("Location", "/client.json")
+        self.send_header("Content-Length", str(len(json.dumps(body))))
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.mark.sanitize
+def test_metadata_documents_come_only_from_public_addresses(new_cluster, internet, request):
+    cluster = new_cluster()
+    key, certificate = cluster.home / "documents.key", cluster.home / "documents.pem"
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=app.test"
+        f" -addext subjectAltName=DNS:app.test,DNS:inside.test -keyout {key} -out {certificate}"
+    )
+    subprocess.run(command.split(), check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+
+    def serve(host):
+        with host.entered():
+            server = HTTPServer((host.address, 443), Documents)
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.requests = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        request.addfinalizer(server.server_close)
+        request.addfinalizer(server.shutdown)
+        return server
+
+    public = serve(internet.host("app.test"))
+    private = serve(internet.host("inside.test", subnet="10.77.0.0/24"))
+    cluster.base_env["PADDOCK_OAUTH_CA"] = str(certificate)
+    cluster.start()
+
+    app = App(cluster, "https://app.test/client.json")
+    assert "described by <b>app.test</b>" in app.authorize({"key": "wrong"}).text
+    assert app.call(app.sign_in()).status_code == 200
+    assert public.requests == ["/client.json"]
+    for url in (
+        "inside.test/client.json",
+        "app.test/impostor",
+        "app.test/moved",
+        "app.test/huge",
+        "app.test",
+    ):
+        assert App(cluster, f"https://{url}").authorize().status_code == 400, url
+    assert (private.requests, public.requests[1:]) == ([], ["/impostor", "/moved", "/huge"])
