@@ -86,7 +86,8 @@ static const char *become_program(const struct spawn *spawn, const struct child 
     static const char *const env[] = { "PATH=" SYSTEM_PATH, "LC_ALL=C", NULL };
 
     /* A helper that outlived the agent would race with the next one. Its children are not bound. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (!spawn->must_finish)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
     setsid();
     umask(022);
     reset_signals();

@@ -12,6 +12,8 @@ struct spawn {
     const char *const *argv; /* the first is an absolute path */
     const char *dir;         /* its working folder; may be NULL */
     struct patience patience;
+    /* It is not killed with the agent. The caller must make the next agent wait for it. */
+    bool must_finish;
 
     const struct cgroup *cgroup; /* may be NULL */
     const char *netns;           /* the path of a network namespace; may be NULL */

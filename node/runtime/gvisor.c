@@ -1,6 +1,7 @@
 #include "runtime/gvisor.h"
 
 #include <errno.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/sendfile.h>
@@ -139,11 +140,33 @@ static int set_mark(const struct machine *machine, const char *mark, bool set, s
     return fd < 0 ? error_system(err, "create %s", path) : 0;
 }
 
-/* runsc refuses to enter the state that the sandbox is in, and names that state. */
+/* Whoever is given the descriptor holds the lock until it exits. */
+static int lock_state(const struct machine *machine, int64_t deadline, int *out, struct error *err)
+{
+    auto_fd int lock = open(machine->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0)
+        return error_system(err, "open %s", machine->dir);
+    while (flock(lock, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK || deadline_left_ms(deadline) == 0)
+            return error_system(err, "wait for an earlier runsc");
+        clock_sleep_ms(2);
+    }
+    *out = fd_take(&lock);
+    return 0;
+}
+
+/* runsc refuses to enter the state that the sandbox is in, and names that state. It notes the state
+ * only after changing it, so one that was killed in between would leave the sandbox stuck. */
 static int change_state(struct gvisor *gvisor, const struct machine *machine, const char *verb,
                         const char *refusal, struct error *err)
 {
-    struct spawn how = { .patience = patience_brief() };
+    auto_fd int lock = -1;
+    if (lock_state(machine, patience_brief().deadline, &lock, err) < 0)
+        return -1;
+
+    struct spawn how = {
+        .patience = patience_brief(), .must_finish = true, .fds = &lock, .fd_count = 1
+    };
     if (runsc_call(gvisor, machine, WORDS(verb), NULL, how, err) == 0)
         return 0;
     return strstr(err->message, refusal) ? 0 : -1;

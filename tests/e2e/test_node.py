@@ -1,5 +1,6 @@
 """The node's own protocols, under orders that repeat, cross and are cut off."""
 
+import fcntl
 import hashlib
 import os
 import random
@@ -51,6 +52,8 @@ while True:
 def node(request):
     binaries = REPO / ("build/asan/bin" if request.config.getoption("--sanitize") else "build/bin")
     runtime = request.config.getoption("--runtime").split(",")[0]
+    if "runtime" in request.fixturenames:
+        runtime = request.getfixturevalue("runtime")
     folder = Path(tempfile.mkdtemp(prefix="paddock-node-"))
     folder.chmod(0o755)
     node = Node(binaries, folder / "home", runtime)
@@ -173,6 +176,21 @@ def test_an_operation_that_the_agent_died_in_is_repeated_with_nothing_lost(node,
             assert node.run("a", f"echo {number} >>/root/log; cat /root/log") == written
     assert len(node.stored("instances")) == 1
     assert node.stored("artifacts") == ["saved"]
+
+
+@pytest.mark.runtimes("gvisor")
+def test_an_agent_that_dies_while_gvisor_is_pausing_leaves_no_sandbox_stuck(node, pool, runtime):
+    """A lease holds runsc after it has paused the sandbox, and before it has noted that."""
+    sandbox_id = node.create()
+    (state,) = node.dir.glob("instances/*/*/*.state")
+    with state.open() as held:
+        fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGURG)  # unlike SIGIO, it is ignored
+        fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        pool.submit(node.order, sandbox_id, pause={})
+        wait_until(lambda: fcntl.fcntl(held, fcntl.F_GETLEASE) == fcntl.F_UNLCK, "runsc to write")
+        node.stop(signal.SIGKILL)
+    node.start()
+    assert node.run(sandbox_id, "echo alive") == "alive\n"
 
 
 def test_deadlines_are_kept_while_every_worker_is_busy(node, pool):
