@@ -28,6 +28,7 @@ struct probe {
     struct watch guest;
     struct buffer inbox, outbox;
     unsigned replies_due;
+    bool is_long_poll; /* so the last answer may never come */
 };
 
 /* What is known of one instance's use of its resources. */

@@ -12,8 +12,9 @@
 /* CPU time is counted too coarsely for a shorter span. */
 #define MIN_CPU_SPAN_MS 200
 #define MAX_NOTICES_PER_REPLY 8
-/* A file system keeps some of its disk for itself. */
-#define DISK_FULL_SHARE 0.92
+/* A file system keeps some of its disk for itself, so only the guest can tell when it is full. */
+#define DISK_ASK_SHARE 0.5
+#define DISK_FULL_SHARE 0.9
 #define DISK_RELIEVED_SHARE 0.8
 
 struct reading {
@@ -91,18 +92,19 @@ static struct sample take_sample(struct route *route, const struct reading *read
     return sample;
 }
 
-static void check_disk(struct route *route, const struct sample *sample)
+static double share_of(uint64_t used, uint64_t total)
 {
-    double share = (double)sample->disk_used / (double)MAX(sample->disk_total, 1);
+    return (double)used / (double)MAX(total, 1);
+}
+
+static void check_disk(struct route *route, double share)
+{
     if (share < DISK_RELIEVED_SHARE)
         route->meter.disk_was_full = false;
     if (share < DISK_FULL_SHARE || route->meter.disk_was_full)
         return;
-
     route->meter.disk_was_full = true;
-    auto_free char *message = xasprintf("the sandbox's disk of %zu MiB is full or nearly so",
-                                        (size_t)(sample->disk_total / MIB));
-    report(route, "disk_full", message);
+    report(route, "disk_full", "the sandbox's disk is full or nearly so");
 }
 
 static void record_sample(struct route *route)
@@ -112,8 +114,10 @@ static void record_sample(struct route *route)
         return;
     struct sample sample = take_sample(route, &reading);
     samples_add(&route->samples, &sample);
-    check_disk(route, &sample);
-    probe_ask(route, reading.is_virtual_machine);
+
+    bool may_be_full = share_of(sample.disk_used, sample.disk_total) >= DISK_ASK_SHARE;
+    route->meter.disk_was_full &= may_be_full;
+    probe_ask(route, reading.is_virtual_machine || may_be_full);
 }
 
 int64_t monitor_run(struct relay *relay)
@@ -204,6 +208,11 @@ void monitor_report(struct route *route, Stream__Opened *opened, struct arena *a
 
 void monitor_take_usage(struct route *route, const Guest__Usage *usage)
 {
+    check_disk(route, share_of(usage->disk_used, usage->disk_total));
+    struct reading reading;
+    if (!read_instance(route, &reading) || !reading.is_virtual_machine)
+        return;
+
     route->meter.inside = (struct sample){
         .memory_used = usage->memory_used,
         .memory_cache = usage->memory_cache,
@@ -211,11 +220,7 @@ void monitor_take_usage(struct route *route, const Guest__Usage *usage)
         .disk_total = usage->disk_total,
     };
     /* The question went out with the newest sample, which the answer now completes. */
-    struct reading reading;
-    if (route->samples.count > 0 && read_instance(route, &reading) && reading.is_virtual_machine)
-        *samples_at(&route->samples, route->samples.count - 1) = take_sample(route, &reading);
-    else
-        route->meter.inside = (struct sample){ 0 };
+    *samples_at(&route->samples, route->samples.count - 1) = take_sample(route, &reading);
 }
 
 void monitor_take_notices(struct route *route, const Guest__NoticeList *list)

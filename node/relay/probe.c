@@ -12,6 +12,7 @@ void probe_end(struct route *route)
     buffer_release(&probe->inbox);
     buffer_release(&probe->outbox);
     probe->replies_due = 0;
+    probe->is_long_poll = false;
 }
 
 static int converse(struct route *route, struct error *err)
@@ -58,6 +59,8 @@ static bool connect_to_guest(struct route *route)
 void probe_ask(struct route *route, bool for_usage)
 {
     struct probe *probe = &route->probe;
+    if (for_usage && probe->is_long_poll)
+        probe_end(route);
     if (probe->replies_due > 0 || (probe->guest.fd < 0 && !connect_to_guest(route)))
         return;
 
@@ -73,7 +76,7 @@ void probe_ask(struct route *route, bool for_usage)
     /* With nothing else to ask, one long poll leaves an idle guest asleep. */
     Guest__Notices notices = GUEST__NOTICES__INIT;
     notices.after = route->meter.last_notice;
-    notices.wait = !for_usage;
+    notices.wait = probe->is_long_poll = !for_usage;
     request.call_case = GUEST__REQUEST__CALL_NOTICES;
     request.notices = &notices;
     dialogue_queue(&probe->outbox, &request);

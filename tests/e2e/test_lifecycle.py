@@ -6,9 +6,9 @@ import signal
 import time
 
 import pytest
-from e2b import Sandbox, SandboxException
+from e2b import CommandExitException, Sandbox, SandboxException
 
-from harness.lifecycle import Counter, await_end, await_pause, detail, retime, seconds
+from harness.lifecycle import Counter, await_end, await_log, await_pause, detail, retime, seconds
 
 WEEK_S = 7 * 24 * 3600
 
@@ -137,3 +137,14 @@ def test_a_machine_that_dies_ends_its_sandbox_with_a_reason(cluster, sandbox, ru
     assert ended["detail"]
     with pytest.raises(SandboxException):
         command.wait()
+
+
+def test_limits_that_a_sandbox_survives_are_in_its_log(cluster, create_sandbox, runtime):
+    size = {"cpuCount": 1, "memoryMB": 256, "diskSizeMB": 96, "maxProcesses": 64}
+    cluster.api.put("/types/cramped", json=size).raise_for_status()
+    sandbox = create_sandbox(size="cramped")
+    for hog in ("head -c 1G /dev/zero >big", "tail /dev/zero"):
+        with pytest.raises(CommandExitException):
+            sandbox.commands.run(hog, timeout=150)
+    assert "disk" in await_log(cluster, sandbox.sandbox_id, "disk_full")
+    assert "memory" in await_log(cluster, sandbox.sandbox_id, "oom")

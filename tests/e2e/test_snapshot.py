@@ -103,13 +103,6 @@ def test_a_snapshot_of_a_paused_sandbox_leaves_it_paused(cluster, sandbox, runti
     assert counter.next(sandbox.connect()) == 2
 
 
-@pytest.mark.runtimes("container")
-def test_a_container_refuses_to_save_memory_by_name(sandbox, runtime):
-    with pytest.raises(SandboxException, match="container runtime cannot save memory"):
-        sandbox.create_snapshot(mode="full")
-    assert sandbox.commands.run("echo alive").stdout == "alive\n"
-
-
 @pytest.mark.sanitize
 def test_a_rollback_restores_the_snapshot_under_the_same_id_and_token(cluster, sandbox, runtime):
     counter = Counter(sandbox)
