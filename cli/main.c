@@ -39,6 +39,18 @@ static const struct verb *const verbs[] = {
     &verb_types,
     &verb_app_list,
     &verb_app_disconnect,
+    &verb_audit,
+    &verb_usage,
+    &verb_key_create,
+    &verb_key_list,
+    &verb_key_update,
+    &verb_key_rotate,
+    &verb_key_revoke,
+    &verb_tenant_create,
+    &verb_tenant_list,
+    &verb_tenant_get,
+    &verb_tenant_update,
+    &verb_tenant_delete,
 };
 
 /* With a `group`, only the verbs whose first word it is. Returns how many there were. */

@@ -65,21 +65,3 @@ void output_notice(const char *fmt, ...)
     print_escaped(stderr, "paddock: ", fmt, args);
     va_end(args);
 }
-
-void output_shell_word(struct buffer *out, const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/.,:@";
-    if (*word && !word[strspn(word, plain)]) {
-        buffer_puts(out, word);
-        return;
-    }
-    buffer_puts(out, "'");
-    for (const char *at = word; *at; at++) {
-        if (*at == '\'')
-            buffer_puts(out, "'\\''");
-        else
-            buffer_append(out, at, 1);
-    }
-    buffer_puts(out, "'");
-}

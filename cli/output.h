@@ -9,6 +9,3 @@ void output_escape(struct buffer *out, const char *text);
 void output_line(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 /* One escaped line on stderr, after "paddock: ". */
 void output_notice(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
-
-/* Appends `word` so that a POSIX shell reads it back as one word. */
-void output_shell_word(struct buffer *out, const char *word);

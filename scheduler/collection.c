@@ -46,5 +46,7 @@ int collection_step(struct scheduler *scheduler, struct error *err)
         return -1;
     for (size_t i = 0; i < count; i++)
         send_discard(scheduler, &copies[i]);
-    return store_forget_old(scheduler->db, settings->region, settings->history_ms, err);
+    if (store_forget_old(scheduler->db, settings->region, settings->history_ms, err) < 0)
+        return -1;
+    return store_forget_records(scheduler->db, settings->audit_ms, settings->usage_ms, err);
 }

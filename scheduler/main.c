@@ -19,6 +19,9 @@ static const struct setting settings[] = {
       "How long a snapshot that nothing refers to stays on disk" },
     { "history", SETTING_DURATION, AT(history_ms), "30d",
       "How long ended sandboxes and their logs are remembered" },
+    { "audit-retention", SETTING_DURATION, AT(audit_ms), "90d",
+      "How long the audit trail is kept" },
+    { "usage-retention", SETTING_DURATION, AT(usage_ms), "400d", "How long usage is kept" },
     { "verbose", SETTING_SWITCH, AT(verbose), NULL, "Log in detail" },
     { 0 },
 };
@@ -41,6 +44,8 @@ static int run(int argc, char **argv, struct error *err)
     /* A fork's snapshot has no reference between its making and its first child. */
     if (scheduler.settings.artifact_grace_ms < 1000)
         return error_set(err, ERR_INVALID, "--artifact-grace must be at least 1s");
+    if (scheduler.settings.audit_ms == 0 || scheduler.settings.usage_ms == 0)
+        return error_set(err, ERR_INVALID, "--audit-retention and --usage-retention cannot be 0");
 
     auto_fd int signals = -1;
     if (daemon_refuse_root(err) < 0 ||

@@ -17,6 +17,7 @@ struct scheduler_settings {
     int64_t capacity_wait_ms;
     int64_t artifact_grace_ms;
     int64_t history_ms;
+    int64_t audit_ms, usage_ms;
     bool verbose;
 };
 

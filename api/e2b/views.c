@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "service/lifecycle.h"
+#include "service/token.h"
 
 static json_t *text_or_absent(const char *text)
 {
@@ -98,11 +99,14 @@ json_t *view_detail(struct call *call, const struct sandbox *sandbox, struct err
     if (!config)
         return NULL;
 
-    /* A token lets its holder run commands, so reading alone must not reveal one. */
-    bool trusted = call->caller.scopes & SCOPE_BIT(SCOPE_EXEC);
+    const char *token;
+    if (token_issue(call, sandbox, config, &token, err) < 0)
+        return NULL;
+
+    bool trusted = token_is_due(&call->caller, sandbox);
     const struct member members[] = {
         { "domain", json_of_text(call->app->settings.domain) },
-        { "envdAccessToken", trusted ? text_or_absent(config->access_token) : NULL },
+        { "envdAccessToken", json_of_text(token) },
         { "trafficAccessToken", trusted ? text_or_absent(config->traffic_token) : NULL },
         { "allowInternetAccess", json_boolean(!config->no_internet) },
         { "network", network_of(config) },

@@ -52,7 +52,7 @@ static const struct field exec_fields[] = {
 };
 
 static const struct action exec_action = {
-    "process.start", "Run a command.", SCOPE_EXEC, exec_fields, sizeof(struct exec_args),
+    "command.start", "Run a command.", SCOPE_EXEC, exec_fields, sizeof(struct exec_args),
 };
 
 static json_t *run_exec(struct call *call, void *untyped, struct error *err)
@@ -107,7 +107,7 @@ static const struct field output_fields[] = {
 };
 
 static const struct action output_action = {
-    "process.attach", "Read a command's output.", SCOPE_EXEC,
+    "command.attach", "Read a command's output.", SCOPE_EXEC,
     output_fields,    sizeof(struct output_args),
 };
 

@@ -1,6 +1,7 @@
 #include "service/blueprint.h"
 
 #include "base/id.h"
+#include "service/token.h"
 
 #define TOKEN_DIGITS 64
 
@@ -28,9 +29,22 @@ static struct sandbox row_of(struct call *call, const struct blueprint *blueprin
     return sandbox;
 }
 
+int blueprint_check(const struct caller *caller, const struct blueprint *blueprint,
+                    struct error *err)
+{
+    if (!blueprint->has_access_token && TRAFFIC_SCOPES & ~caller->scopes)
+        return error_set(err, ERR_FORBIDDEN,
+                         "secure: false lets anybody run commands and change files, "
+                         "which this key itself may not");
+    return caller_check_sandbox(caller, SCOPE_SANDBOX_CREATE, blueprint->sandbox.name,
+                                caller->key_id, err);
+}
+
 int blueprint_launch(struct call *call, const struct blueprint *blueprint, struct launch *out,
                      struct error *err)
 {
+    if (blueprint_check(&call->caller, blueprint, err) < 0)
+        return -1;
     struct sandbox sandbox = row_of(call, blueprint);
     Control__Start start = CONTROL__START__INIT;
     start.artifact_id = (char *)sandbox.artifact_id;
@@ -50,6 +64,7 @@ int blueprint_launch(struct call *call, const struct blueprint *blueprint, struc
 
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || store_begin(db, err) < 0 || store_sandbox_insert(db, &sandbox, err) < 0 ||
+        token_reserve(call, db, &sandbox, err) < 0 ||
         operation_submit(call, db, intent, &out->pending, err) < 0 ||
         call_audit(call, db, sandbox.id, sandbox.template_name, err) < 0)
         return -1;

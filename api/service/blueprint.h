@@ -22,6 +22,9 @@ struct launch {
     struct pending pending;
 };
 
+/* ERR_FORBIDDEN if such a sandbox is beyond the caller's key. A launch checks this too. */
+int blueprint_check(const struct caller *caller, const struct blueprint *blueprint,
+                    struct error *err);
 /* Commits a new sandbox and its start. ERR_EXISTS if its name or idempotency key is taken. */
 int blueprint_launch(struct call *call, const struct blueprint *blueprint, struct launch *out,
                      struct error *err);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/encoding.h"
 #include "base/id.h"
 #include "base/text.h"
 #include "service/attachment.h"
@@ -43,11 +44,16 @@ static char **assignments(struct arena *arena, struct pairs env)
     return texts;
 }
 
+static bool is_script(struct texts argv)
+{
+    return argv.count >= 3 && text_ends_with(argv.items[0], "sh") &&
+           text_equal(argv.items[argv.count - 2], "-c");
+}
+
 /* Of `shell -c SCRIPT`, the script's first word, unless it is more than a plain name. */
 static const char *program_name(struct arena *arena, struct texts argv)
 {
-    if (argv.count < 3 || !text_ends_with(argv.items[0], "sh") ||
-        !text_equal(argv.items[argv.count - 2], "-c"))
+    if (!is_script(argv))
         return argv.items[0];
 
     const char *word = argv.items[argv.count - 1];
@@ -57,6 +63,16 @@ static const char *program_name(struct arena *arena, struct texts argv)
         len++;
     return len > 0 && strchr(" \t\n;&|", word[len]) ? arena_memdup(arena, word, len)
                                                     : argv.items[0];
+}
+
+static const char *command_line(struct arena *arena, struct texts argv)
+{
+    auto_buffer struct buffer line = { 0 };
+    for (size_t i = 0; i < argv.count; i++) {
+        buffer_puts(&line, i ? " " : "");
+        shell_quote(&line, argv.items[i]);
+    }
+    return arena_strdup(arena, line.data);
 }
 
 static int check_command(const struct command *command, struct error *err)
@@ -105,6 +121,7 @@ struct attachment *command_start(struct call *call, struct sandbox *sandbox,
     start.timeout_ms = command->timeout_ms;
     start.attach = true;
 
+    call->command_line = command_line(call->arena, command->argv);
     struct guest *guest = guest_begin(call, sandbox, program_name(call->arena, command->argv), err);
     if (!guest)
         return NULL;

@@ -7,6 +7,7 @@
 #include "service/blueprint.h"
 #include "service/create_fields.h"
 #include "service/name.h"
+#include "service/quota.h"
 #include "service/template.h"
 #include "service/type.h"
 #include "wire/guest.h"
@@ -30,12 +31,14 @@ static int choose_expiry(const struct create_args *args, Control__Expiry *out, s
     return 0;
 }
 
-static int choose_timers(const struct create_args *args, struct blueprint *plan, struct error *err)
+static int choose_timers(const struct caller *caller, const struct create_args *args,
+                         struct blueprint *plan, struct error *err)
 {
     const struct timer_args *timers = &args->timers;
     Control__Policy *policy = &plan->policy;
     control__policy__init(policy);
-    if (choose_expiry(args, &policy->on_deadline, err) < 0)
+    if (choose_expiry(args, &policy->on_deadline, err) < 0 ||
+        quota_check_timeout(caller, timers->timeout_s, err) < 0)
         return -1;
 
     policy->idle_timeout_s =
@@ -53,7 +56,8 @@ static int choose_timers(const struct create_args *args, struct blueprint *plan,
                          "autoResume needs a pause that keeps memory, not autoPauseMemory: false");
 
     int64_t usual_s = args->lasting ? LASTING_TIMEOUT_S : DEFAULT_TIMEOUT_S;
-    plan->timeout_s = VALUE_OR(timers->timeout_s, policy->idle_timeout_s ? 0 : usual_s);
+    plan->timeout_s =
+        quota_timeout(caller, timers->timeout_s, policy->idle_timeout_s ? 0 : usual_s);
     if (!plan->timeout_s && !policy->idle_timeout_s)
         return error_set(err, ERR_INVALID,
                          "a timeout of 0 needs idle_timeout_seconds: "
@@ -200,7 +204,8 @@ static int draw_up(struct call *call, struct create_args *args, struct blueprint
     plan->has_access_token = VALUE_OR(args->secure, true);
     stored__config__init(&plan->config);
 
-    if (choose_timers(args, plan, err) < 0 || choose_size(call, args, &source, plan, err) < 0 ||
+    if (choose_timers(&call->caller, args, plan, err) < 0 ||
+        choose_size(call, args, &source, plan, err) < 0 ||
         choose_runtime(args, &source, plan, err) < 0 ||
         choose_environment(call, args, &source, &plan->config, err) < 0)
         return -1;

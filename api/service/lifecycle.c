@@ -1,6 +1,7 @@
 #include "service/lifecycle.h"
 
 #include "service/operation.h"
+#include "service/quota.h"
 
 /* What E2B promises a sandbox that traffic has woken. */
 #define WAKE_TIMEOUT_S 300
@@ -129,7 +130,10 @@ int sandbox_retime(struct call *call, const struct retime_args *args, struct san
     fill_retime(&retime, args);
     Control__Operation operation = OPERATION(RETIME, retime, &retime);
 
+    struct maybe_int at_least_s = { args->at_least_s.value > 0, args->at_least_s.value };
     if (sandbox_find(call, args->sandbox_id, out, err) < 0 ||
+        quota_check_timeout(&call->caller, args->timers.timeout_s, err) < 0 ||
+        quota_check_timeout(&call->caller, at_least_s, err) < 0 ||
         operation_run(call, (struct intent){ out->id, &operation }, err) < 0)
         return -1;
     return sandbox_recall(call, out->id, out, err);
@@ -151,11 +155,12 @@ int sandbox_connect(struct call *call, const struct connect_args *args, struct s
                     bool *resumed, struct error *err)
 {
     Control__Resume resume = CONTROL__RESUME__INIT;
-    resume.timeout_s = VALUE_OR(args->timeout_s, DEFAULT_TIMEOUT_S);
+    resume.timeout_s = quota_timeout(&call->caller, args->timeout_s, DEFAULT_TIMEOUT_S);
     resume.reboot = !VALUE_OR(args->memory, true);
     Control__Operation operation = OPERATION(RESUME, resume, &resume);
 
-    if (sandbox_find(call, args->sandbox_id, out, err) < 0)
+    if (sandbox_find(call, args->sandbox_id, out, err) < 0 ||
+        quota_check_timeout(&call->caller, args->timeout_s, err) < 0)
         return -1;
     *resumed = out->status->state == CONTROL__STATE__PAUSED;
     if (operation_run(call, (struct intent){ out->id, &operation }, err) < 0)
@@ -163,14 +168,24 @@ int sandbox_connect(struct call *call, const struct connect_args *args, struct s
     return sandbox_find(call, out->id, out, err);
 }
 
+static const struct action wake_action = { "sandbox.wake", "Resume a sandbox for its traffic." };
+
 static int submit_wake(struct call *call, const char *id, struct pending *out, struct error *err)
 {
-    Control__Resume resume = CONTROL__RESUME__INIT;
-    resume.timeout_s = WAKE_TIMEOUT_S;
-    Control__Operation operation = OPERATION(RESUME, resume, &resume);
-
+    struct tenant tenant = { .quotas.of[QUOTA_TIMEOUT_S] = UNLIMITED };
     auto_store struct store *db = store_acquire(call->app->pool, err);
-    return db ? operation_submit(call, db, (struct intent){ id, &operation }, out, err) : -1;
+    if (!db || store_begin(db, err) < 0 ||
+        store_quotas_lock(db, id, call->caller.key_id, call->arena, &tenant, err) < 0)
+        return -1;
+
+    int64_t most_s = tenant.quotas.of[QUOTA_TIMEOUT_S];
+    Control__Resume resume = CONTROL__RESUME__INIT;
+    resume.timeout_s = most_s == UNLIMITED ? WAKE_TIMEOUT_S : MIN(most_s, WAKE_TIMEOUT_S);
+    Control__Operation operation = OPERATION(RESUME, resume, &resume);
+    if (operation_submit(call, db, (struct intent){ id, &operation }, out, err) < 0 ||
+        call_audit(call, db, id, NULL, err) < 0)
+        return -1;
+    return store_commit(db, err);
 }
 
 int sandbox_wake(struct call *call, struct sandbox *sandbox, struct error *err)
@@ -182,10 +197,13 @@ int sandbox_wake(struct call *call, struct sandbox *sandbox, struct error *err)
         return error_set(err, ERR_PAUSED, "sandbox '%s' is paused: resume it first", sandbox->id);
 
     struct pending pending;
-    if (submit_wake(call, sandbox->id, &pending, err) < 0 ||
-        operation_await(call, pending, err) < 0)
+    struct call wake = call_branch(call, &wake_action);
+    wake.caller.tenant_id = sandbox->tenant_id; /* a preview's visitor has none */
+    if (submit_wake(&wake, sandbox->id, &pending, err) < 0)
         return -1;
-    return sandbox_find_unowned(call, sandbox->id, sandbox, err);
+    bool failed = operation_await(&wake, pending, err) < 0;
+    call_finish(&wake, failed ? err : NULL);
+    return failed ? -1 : sandbox_find_unowned(call, sandbox->id, sandbox, err);
 }
 
 static int submit_kill(struct call *call, const char *id, struct pending *out, struct error *err)

@@ -77,7 +77,7 @@ int sandbox_connect(struct call *call, const struct connect_args *args, struct s
                     bool *resumed, struct error *err);
 /*
  * For traffic that found the sandbox paused: resumes it and refreshes *sandbox if its policy
- * allows, else ERR_PAUSED. Any number of callers may do so at once. It is not audited.
+ * allows, else ERR_PAUSED. Any number of callers may do so at once. It has its own audit row.
  */
 int sandbox_wake(struct call *call, struct sandbox *sandbox, struct error *err);
 /* Access ends at once. If the node cannot be reached, it is told when it returns. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/waiter.h"
+#include "service/quota.h"
 
 /* For a lost wake-up, and to notice that the API is stopping. */
 #define RECHECK_MS 500
@@ -36,7 +37,7 @@ int operation_submit(struct call *call, struct store *db, struct intent intent, 
     intent.request_id = call->request_id;
     intent.timeout_ms = limits[kind].never_expires ? 0 : limits[kind].timeout_ms;
     out->deadline = deadline_of(kind);
-    return store_operation_add(db, &intent, &out->id, err);
+    return quota_add_operation(call, db, &intent, &out->id, err);
 }
 
 struct pending operation_adopt(int64_t id)

@@ -9,7 +9,7 @@ struct pending {
     int64_t deadline; /* how long a caller waits for it */
 };
 
-/* Adds the operation in `db`'s transaction, with the time limit of its kind. */
+/* Adds the operation in `db`'s transaction, with the time limit of its kind, if quotas allow. */
 int operation_submit(struct call *call, struct store *db, struct intent intent, struct pending *out,
                      struct error *err);
 /* For waiting on a start that an earlier request submitted. */

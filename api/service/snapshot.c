@@ -5,6 +5,7 @@
 #include "service/blueprint.h"
 #include "service/lifecycle.h"
 #include "service/name.h"
+#include "service/quota.h"
 #include "store/artifacts.h"
 
 #define MAX_FORKS 100
@@ -113,6 +114,36 @@ static int parse_new_name(struct call *call, const char *given, struct template_
     return name_check_word("a name's tag", out->tag, err);
 }
 
+/* A limited key may neither move another's name nor hide a built-in template behind its own. */
+static int check_name_free(struct call *call, struct store *db, struct template_name name,
+                           struct error *err)
+{
+    const struct caller *caller = &call->caller;
+    struct template_record holder;
+    if (!name.name || !caller_is_confined(caller))
+        return 0;
+    if (store_template_find(db, caller->tenant_id, call->app->settings.region, name.name, name.tag,
+                            call->arena, &holder, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    return caller_check_made(caller, name.name, holder.created_by, err);
+}
+
+static int publish(struct call *call, const struct template_record *record,
+                   struct template_record *out, struct error *err)
+{
+    const char *id;
+    struct tenant tenant;
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db || store_begin(db, err) < 0 ||
+        store_tenant_lock(db, record->tenant_id, call->arena, &tenant, err) < 0 ||
+        check_name_free(call, db, (struct template_name){ record->name, record->tag }, err) < 0 ||
+        store_template_put(db, record, call->arena, &id, err) < 0 ||
+        quota_check_snapshots(call, db, &tenant, err) < 0 ||
+        store_template_find(db, tenant.id, record->region, id, record->tag, call->arena, out, err))
+        return -1;
+    return store_commit(db, err);
+}
+
 int snapshot_create(struct call *call, const struct snapshot_args *args,
                     struct template_record *out, struct error *err)
 {
@@ -133,22 +164,15 @@ int snapshot_create(struct call *call, const struct snapshot_args *args,
         .source_sandbox_id = source.id,
         .created_by = call->caller.key_id,
     };
-    if (!record.artifact_id)
-        return -1;
-
-    const char *id;
-    auto_store struct store *db = store_acquire(call->app->pool, err);
-    if (!db || store_template_put(db, &record, call->arena, &id, err) < 0)
-        return -1;
-    return store_template_find(db, record.tenant_id, record.region, id, name.tag, call->arena, out,
-                               err);
+    return record.artifact_id ? publish(call, &record, out, err) : -1;
 }
 
 static int plan_forks(struct call *call, const struct fork_args *args, struct blueprint *plan,
                       struct error *err)
 {
     struct sandbox parent;
-    if (sandbox_find(call, args->sandbox_id, &parent, err) < 0)
+    if (sandbox_find(call, args->sandbox_id, &parent, err) < 0 ||
+        quota_check_timeout(&call->caller, args->timeout_s, err) < 0)
         return -1;
     if (parent.status->state == CONTROL__STATE__PAUSED)
         return error_set(err, ERR_CONFLICT, "sandbox '%s' is paused: resume it to fork it",
@@ -164,12 +188,14 @@ static int plan_forks(struct call *call, const struct fork_args *args, struct bl
         .has_traffic_token = *config->traffic_token,
         .runtime = parent.status->runtime,
         .policy = *parent.status->policy,
-        .timeout_s = VALUE_OR(args->timeout_s, DEFAULT_TIMEOUT_S),
+        .timeout_s = quota_timeout(&call->caller, args->timeout_s, DEFAULT_TIMEOUT_S),
     };
     /* Only a name earns a sandbox the right to stay paused for ever unasked. */
     if (parent.name && !plan->policy.paused_retention_s)
         plan->policy.paused_retention_s = DEFAULT_RETENTION_S;
     plan->sandbox.name = NULL;
+    if (blueprint_check(&call->caller, plan, err) < 0)
+        return -1;
     plan->sandbox.artifact_id = save(call, &parent, (struct maybe_bool){ 0 }, err);
     return plan->sandbox.artifact_id ? 0 : -1;
 }
@@ -184,13 +210,17 @@ int sandbox_fork(struct call *call, const struct fork_args *args, struct fork **
     *count = VALUE_OR(args->count, 1);
     struct fork *forks = *out = ARENA_NEW(call->arena, struct fork, *count);
     struct launch *launches = ARENA_NEW(call->arena, struct launch, *count);
+    struct call *branches = ARENA_NEW(call->arena, struct call, *count);
     for (size_t i = 0; i < *count; i++) {
-        if (blueprint_launch(call, &plan, &launches[i], err) < 0)
+        branches[i] = call_branch(call, call->action);
+        if (blueprint_launch(&branches[i], &plan, &launches[i], err) < 0)
             forks[i].failure = *err;
     }
     for (size_t i = 0; i < *count; i++) {
-        if (!forks[i].failure.code && launch_await(call, &launches[i], &forks[i].sandbox, err) < 0)
-            forks[i].failure = *err;
+        struct error *failure = &forks[i].failure;
+        if (!failure->code && launch_await(&branches[i], &launches[i], &forks[i].sandbox, err) < 0)
+            *failure = *err;
+        call_finish(&branches[i], failure->code ? failure : NULL);
     }
     return 0;
 }

@@ -81,6 +81,12 @@ const char *template_type(const struct template_record *record)
     return record->type ? record->type : *record->image->type ? record->image->type : DEFAULT_TYPE;
 }
 
+/* A snapshot holds a sandbox's files, so a key for one sandbox sees only those that it made. */
+static const char *snapshot_maker(const struct caller *caller)
+{
+    return caller->limits.sandbox_name ? caller->key_id : NULL;
+}
+
 int template_find(struct call *call, const char *reference, struct template_record *out,
                   struct error *err)
 {
@@ -93,13 +99,17 @@ int template_find(struct call *call, const char *reference, struct template_reco
     if (store_template_find(db, call->caller.tenant_id, call->app->settings.region, name.name,
                             name.tag ? name.tag : DEFAULT_TAG, call->arena, out, err) < 0)
         return err->code == ERR_NOT_FOUND ? refuse_unknown(reference, err) : -1;
-    return 0;
+
+    const char *maker = snapshot_maker(&call->caller);
+    bool is_hidden = maker && out->source_sandbox_id && !text_equal(out->created_by, maker);
+    return is_hidden ? refuse_unknown(reference, err) : 0;
 }
 
 static int list(struct call *call, struct template_filter filter, const struct page_args *args,
                 struct template_list *out, struct error *err)
 {
     filter.tenant_id = call->caller.tenant_id;
+    filter.snapshot_maker = snapshot_maker(&call->caller);
     filter.region = call->app->settings.region;
     struct page page = { 0 };
     if (page_begin(args, &page, err) < 0)
@@ -151,6 +161,8 @@ int template_delete(struct call *call, const struct template_args *args, struct 
         return -1;
     if (text_equal(record.tenant_id, SYSTEM_TENANT))
         return error_set(err, ERR_FORBIDDEN, "template '%s' is built in", record.name);
+    if (caller_check_made(&call->caller, args->template_ref, record.created_by, err) < 0)
+        return -1;
 
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || call_audit(call, db, NULL, args->template_ref, err) < 0)

@@ -1,7 +1,21 @@
-/* A sandbox's own access token, which allows commands and files in that sandbox alone. */
+/*
+ * Access tokens, for commands and files in one sandbox. Each secret of a key gets its own, which
+ * stands for that secret: it allows no more, ends with it, and names its key in the audit trail.
+ */
 #pragma once
 
 #include "service/sandbox.h"
+
+/* Whether the caller is shown the sandbox's tokens. */
+bool token_is_due(const struct caller *caller, const struct sandbox *sandbox);
+/* Lets the token of a new sandbox's creator share its commit, so that token_issue need not write.
+ */
+int token_reserve(struct call *call, struct store *db, const struct sandbox *sandbox,
+                  struct error *err);
+/* The caller's token, the same each time. Sets *out to NULL if it is due none, or none is needed.
+ */
+int token_issue(struct call *call, const struct sandbox *sandbox, const Stored__Config *config,
+                const char **out, struct error *err);
 
 /* What a caller has shown: the token itself, or something made with it. */
 struct proof {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/encoding.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -52,9 +53,9 @@ static void print_next_steps(const struct layout *layout, const char *url, int p
 {
     auto_buffer struct buffer text = { 0 };
     buffer_printf(&text, "Paddock is ready at %s. In another terminal:\n\n  source ", url);
-    output_shell_word(&text, layout_path(layout, "env"));
+    shell_quote(&text, layout_path(layout, "env"));
     buffer_puts(&text, "\n  export PATH=");
-    output_shell_word(&text, dirname(arena_strdup(layout->arena, program)));
+    shell_quote(&text, dirname(arena_strdup(layout->arena, program)));
     buffer_printf(&text,
                   ":\"$PATH\"\n"
                   "  paddock exec \"$(paddock create)\" uname -a\n"
@@ -65,7 +66,7 @@ static void print_next_steps(const struct layout *layout, const char *url, int p
                   url, port + 1, layout_path(layout, AUTHORITY_FILE));
     if (!text_equal(layout->dir, DEFAULT_CLUSTER_DIR)) {
         buffer_puts(&text, " --dir ");
-        output_shell_word(&text, layout->dir);
+        shell_quote(&text, layout->dir);
     }
     buffer_puts(&text, "' ends them.\n");
     /* A cluster goes on when nobody reads this. */

@@ -86,3 +86,15 @@ int parse_port(const char *text, int *port, struct error *err)
     *port = (int)number;
     return 0;
 }
+
+int put_limit(json_t *body, const char *member, const char *text, int64_t none, const char *what,
+              struct error *err)
+{
+    int64_t limit = none;
+    if (!text)
+        return 0;
+    if (!text_equal(text, "none") && (!text_to_int(text, &limit) || limit < 0))
+        return error_set(err, ERR_INVALID, "%s must be a number or none, not '%s'", what, text);
+    json_object_set_new(body, member, json_integer(limit));
+    return 0;
+}

@@ -6,6 +6,12 @@
 
 /* The row of a verb whose one operand is a sandbox. */
 #define ONE_SANDBOX .operands = "SANDBOX", .min_operands = 1, .max_operands = 1
+/* The row of a settings table with which an operator acts for another tenant. */
+#define TENANT_FLAG(options_type)                                                                  \
+    {                                                                                              \
+        "tenant", SETTING_TEXT, offsetof(options_type, tenant),                                    \
+            .flag_only = true, .value_name = "NAME", .help = "Another tenant, for an operator"     \
+    }
 
 /* Calls a route of the sandbox that the first operand names. `body` and `reply` may be NULL. */
 int call_sandbox(const struct call *call, const char *method, const char *suffix,
@@ -25,3 +31,6 @@ void delete_each(struct call *call, const char *prefix, const char *member);
 int put_duration(json_t *body, const char *member, const char *text, const char *what,
                  struct error *err);
 int parse_port(const char *text, int *port, struct error *err);
+/* Sets the member to a written number, or to `none` for that word, unless `text` is NULL. */
+int put_limit(json_t *body, const char *member, const char *text, int64_t none, const char *what,
+              struct error *err);

@@ -48,7 +48,7 @@ static const char *script_of(struct arena *arena, const char **words, size_t cou
     auto_buffer struct buffer script = { 0 };
     for (size_t i = 0; i < count; i++) {
         buffer_puts(&script, i ? " " : "");
-        output_shell_word(&script, words[i]);
+        shell_quote(&script, words[i]);
     }
     return arena_strdup(arena, script.data);
 }

@@ -12,3 +12,7 @@ extern const struct verb verb_fork, verb_rollback;
 extern const struct verb verb_expose, verb_unexpose, verb_ports, verb_forward;
 extern const struct verb verb_templates, verb_types;
 extern const struct verb verb_app_list, verb_app_disconnect;
+extern const struct verb verb_key_create, verb_key_list, verb_key_update, verb_key_rotate;
+extern const struct verb verb_key_revoke, verb_audit, verb_usage;
+extern const struct verb verb_tenant_create, verb_tenant_list, verb_tenant_get, verb_tenant_update;
+extern const struct verb verb_tenant_delete;

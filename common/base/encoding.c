@@ -149,3 +149,21 @@ void html_escape(struct buffer *out, const char *text)
             buffer_append(out, text, 1);
     }
 }
+
+void shell_quote(struct buffer *out, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/.,:@";
+    if (*word && !word[strspn(word, plain)]) {
+        buffer_puts(out, word);
+        return;
+    }
+    buffer_puts(out, "'");
+    for (const char *at = word; *at; at++) {
+        if (*at == '\'')
+            buffer_puts(out, "'\\''");
+        else
+            buffer_append(out, at, 1);
+    }
+    buffer_puts(out, "'");
+}

@@ -22,3 +22,6 @@ void json_quote(struct buffer *out, const void *data, size_t len);
 
 /* Safe as the text of an element and in a quoted attribute. */
 void html_escape(struct buffer *out, const char *text);
+
+/* So that a POSIX shell reads it back as one word. */
+void shell_quote(struct buffer *out, const char *word);

@@ -14,3 +14,19 @@ int store_forget_old(struct store *db, const char *region, int64_t history_ms, s
     return store_change(
         db, sql, PARAMS(P_TEXT(region), P_INT(OPERATION_RETENTION_MS), P_INT(history_ms)), err);
 }
+
+int store_forget_records(struct store *db, int64_t audit_ms, int64_t usage_ms, struct error *err)
+{
+    static const char weeks[] =
+        "SELECT turn_partitions('audit', now() - millis($1)),"
+        " turn_partitions('usage', now() - millis($2))";
+    /* Usage may outstay its time by a week, but the trail is held to the minute. */
+    static const char rows[] =
+        "WITH trail AS (DELETE FROM audit WHERE at < now() - millis($1) AND (at, id) IN"
+        "  (SELECT at, id FROM audit WHERE at < now() - millis($1) LIMIT 5000))"
+        " DELETE FROM usage_default WHERE at < now() - millis($2)";
+
+    if (store_change(db, weeks, PARAMS(P_INT(audit_ms), P_INT(usage_ms)), err) < 0)
+        return -1;
+    return store_change(db, rows, PARAMS(P_INT(audit_ms), P_INT(usage_ms)), err);
+}

@@ -8,3 +8,6 @@
 
 /* Deletes a bounded batch of old operations, and of ended sandboxes with their events. */
 int store_forget_old(struct store *db, const char *region, int64_t history_ms, struct error *err);
+/* Keeps the audit trail and usage of all regions partitioned by week, and as old as this at most.
+ */
+int store_forget_records(struct store *db, int64_t audit_ms, int64_t usage_ms, struct error *err);

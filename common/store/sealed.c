@@ -6,8 +6,8 @@ int store_sandboxes_sealed(struct store *db, const char *region, size_t limit, s
                            struct sealed_sandbox **out, size_t *count, struct error *err)
 {
     static const char sql[] =
-        "SELECT id, sealed_config FROM sandboxes WHERE region = $1 AND killed_by IS NULL"
-        " ORDER BY created_at DESC LIMIT $2";
+        "SELECT id, sealed_config, secret_id FROM sandboxes s JOIN token_holders ON sandbox_id = id"
+        " WHERE s.region = $1 AND killed_by IS NULL ORDER BY created_at DESC LIMIT $2";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(region), P_INT(limit)), err);
     if (!rows)
@@ -18,6 +18,7 @@ int store_sandboxes_sealed(struct store *db, const char *region, size_t limit, s
         struct row row = { rows, i, arena };
         (*out)[i].id = row_text(&row);
         (*out)[i].sealed_config = row_bytes(&row);
+        (*out)[i].secret_id = row_text(&row);
     }
     return 0;
 }

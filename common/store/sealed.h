@@ -6,8 +6,9 @@
 struct sealed_sandbox {
     const char *id;
     struct bytes sealed_config;
+    const char *secret_id; /* that was given a token for it */
 };
 
-/* The live ones of all tenants, newest first. */
+/* The live ones of all tenants, newest first, once for each holder of a token. */
 int store_sandboxes_sealed(struct store *db, const char *region, size_t limit, struct arena *arena,
                            struct sealed_sandbox **out, size_t *count, struct error *err);

@@ -86,13 +86,15 @@ int store_templates_list(struct store *db, const struct template_filter *filter,
         " AND (NOT $3 OR a.kind = 'snapshot') AND ($4::text IS NULL OR t.source_sandbox_id = $4)"
         " AND ($5::text IS NULL OR $5 IN (t.id, t.name)) AND ($6::text IS NULL OR t.tag = $6)"
         " AND ($8::text IS NULL OR (t.created_at, t.id) < (from_unix_us($7), $8))"
+        " AND ($10::text IS NULL OR t.source_sandbox_id IS NULL OR t.created_by = $10)"
         " ORDER BY t.created_at DESC, t.id DESC LIMIT $9";
 
     auto_result PGresult *rows = store_query_planned(
         db, sql,
         PARAMS(P_TEXT(filter->tenant_id), P_TEXT(filter->region), P_BOOL(filter->snapshots_only),
                P_TEXT(filter->source_sandbox_id), P_TEXT(filter->id_or_name), P_TEXT(filter->tag),
-               P_INT(page->after.created_us), P_TEXT(page->after.id), P_INT(page->limit)),
+               P_INT(page->after.created_us), P_TEXT(page->after.id), P_INT(page->limit),
+               P_TEXT(filter->snapshot_maker)),
         err);
     if (!rows)
         return -1;

@@ -40,7 +40,8 @@ struct template_filter {
     const char *tenant_id;
     const char *region;
     bool snapshots_only;
-    const char *source_sandbox_id; /* these three may be NULL */
+    const char *source_sandbox_id; /* these four may be NULL */
+    const char *snapshot_maker;
     const char *id_or_name;
     const char *tag;
 };

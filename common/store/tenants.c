@@ -9,6 +9,7 @@
 #define SELECT_TENANTS                                                                             \
     "SELECT id, region, name, unix_us(created_at), audits_commands, " QUOTAS                       \
     " FROM tenants WHERE deleted_at IS NULL AND id <> '" SYSTEM_TENANT "'"
+#define SELECT_TENANT SELECT_TENANTS " AND $1 IN (id, name) ORDER BY id = $1 DESC LIMIT 1"
 
 static void read_tenant(struct row row, struct tenant *out)
 {
@@ -70,12 +71,9 @@ int store_tenant_delete(struct store *db, const char *id, struct error *err)
     return deleted < 0 ? -1 : 0;
 }
 
-int store_tenant_lock(struct store *db, const char *id_or_name, struct arena *arena,
-                      struct tenant *out, struct error *err)
+static int find(struct store *db, const char *sql, const char *id_or_name, struct arena *arena,
+                struct tenant *out, struct error *err)
 {
-    static const char sql[] =
-        SELECT_TENANTS " AND $1 IN (id, name) ORDER BY id = $1 DESC LIMIT 1 FOR NO KEY UPDATE";
-
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(id_or_name)), err);
     if (!rows)
         return -1;
@@ -83,6 +81,18 @@ int store_tenant_lock(struct store *db, const char *id_or_name, struct arena *ar
         return error_set(err, ERR_NOT_FOUND, "tenant '%s' was not found", id_or_name);
     read_tenant((struct row){ rows, 0, arena }, out);
     return 0;
+}
+
+int store_tenant_find(struct store *db, const char *id_or_name, struct arena *arena,
+                      struct tenant *out, struct error *err)
+{
+    return find(db, SELECT_TENANT, id_or_name, arena, out, err);
+}
+
+int store_tenant_lock(struct store *db, const char *id_or_name, struct arena *arena,
+                      struct tenant *out, struct error *err)
+{
+    return find(db, SELECT_TENANT " FOR NO KEY UPDATE", id_or_name, arena, out, err);
 }
 
 int store_tenants_list(struct store *db, const struct page *page, struct arena *arena,

@@ -36,7 +36,9 @@ int store_tenant_update(struct store *db, const struct tenant *tenant, struct er
 /* Inside a transaction. Also deletes its snapshots. ERR_CONFLICT while it has sandboxes. */
 int store_tenant_delete(struct store *db, const char *id, struct error *err);
 
-/* Holds other writers, and checks of its quotas, off until the transaction ends. */
+int store_tenant_find(struct store *db, const char *id_or_name, struct arena *arena,
+                      struct tenant *out, struct error *err);
+/* The same, and holds other writers and checks of its quotas off until the transaction ends. */
 int store_tenant_lock(struct store *db, const char *id_or_name, struct arena *arena,
                       struct tenant *out, struct error *err);
 /* Newest first. */

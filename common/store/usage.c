@@ -1,0 +1,43 @@
+#include "store/usage.h"
+
+#include "store/query.h"
+
+int store_usage_sum(struct store *db, const struct usage_filter *filter, size_t limit,
+                    struct arena *arena, struct usage_total **out, size_t *count, struct error *err)
+{
+    static const char sql[] =
+        "WITH stretch AS ("
+        "  SELECT since, at, tenant_id, key_id, sandbox_id, metadata, cpu_count, memory_mib"
+        "   FROM usage"
+        "  UNION ALL SELECT running_since, greatest(now(), running_since), tenant_id, created_by,"
+        "   id, metadata, cpu_count, memory_mib FROM sandboxes),"
+        " part AS (SELECT *, CASE WHEN $3::text IS NULL THEN key_id ELSE metadata ->> $3 END label,"
+        "   millis_in(least(at, from_unix_ms($5)) - greatest(since, from_unix_ms($4))) ms"
+        "  FROM stretch WHERE tenant_id = $1 AND ($2::text IS NULL OR key_id = $2)"
+        "  AND at > from_unix_ms($4) AND since < from_unix_ms($5))"
+        " SELECT label, (SELECT name FROM api_keys WHERE $3 IS NULL AND id = label),"
+        "  count(DISTINCT sandbox_id), sum(ms), sum(ms * cpu_count) vcpu_ms,"
+        "  round(sum(ms * memory_mib) / 1024)"
+        " FROM part GROUP BY label ORDER BY vcpu_ms DESC, label LIMIT $6";
+
+    auto_result PGresult *rows = store_query_planned(
+        db, sql,
+        PARAMS(P_TEXT(filter->tenant_id), P_TEXT(filter->key_id), P_TEXT(filter->metadata_key),
+               P_INT(filter->since_ms), P_INT(filter->until_ms), P_INT(limit)),
+        err);
+    if (!rows)
+        return -1;
+    *count = PQntuples(rows);
+    *out = ARENA_NEW(arena, struct usage_total, *count);
+    for (size_t i = 0; i < *count; i++) {
+        struct row row = { rows, i, arena };
+        struct usage_total *total = &(*out)[i];
+        total->group = row_text(&row);
+        total->key_name = row_text(&row);
+        total->sandboxes = row_int(&row);
+        total->running_ms = row_int(&row);
+        total->vcpu_ms = row_int(&row);
+        total->gib_ms = row_int(&row);
+    }
+    return 0;
+}
