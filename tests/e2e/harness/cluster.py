@@ -128,9 +128,10 @@ class Cluster:
         """The whole environment of a client program: an empty home, and D/env."""
         return self.base_env | self.settings
 
-    def client(self, key: str | None) -> httpx.Client:
+    def client(self, key: str | None, url: str | None = None) -> httpx.Client:
         headers = {"X-API-Key": key} if key else {}
-        client = httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE_S, verify=False)
+        url = url or self.url
+        client = httpx.Client(base_url=url, headers=headers, timeout=PATIENCE_S, verify=False)
         self._clients.append(client)
         return client
 
@@ -155,6 +156,13 @@ class Cluster:
         subprocess.run(command, env=self.base_env, check=True)
         self._keys.append(key)
         return key
+
+    def new_key(self, preset: str, by: str | None = None, **fields: Any) -> Any:
+        """Makes a key with the key `by`, or else the first. The reply has its `id` and `key`."""
+        body = {"name": preset, "preset": preset, **fields}
+        response = self.api.post("/keys", json=body, headers={"X-API-Key": by or self.key})
+        assert response.status_code == 201, response.text
+        return response.json()
 
     def create(self, **fields: Any) -> Any:
         """Creates a sandbox over REST and returns the reply."""
@@ -218,9 +226,36 @@ class Cluster:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGCONT)
 
-    def is_ready(self) -> bool:
+    @contextmanager
+    def replica(self) -> Iterator[str]:
+        """Runs a second API as the first is run, but for HTTPS, and yields its URL."""
+        first = Path(f"/proc/{self.pid('api')}")
+        variables = (text.split("=", 1) for text in (first / "environ").read_text().split("\0")[:-1])
+        address = f"127.0.0.1:{next(_ports)}"
+        # Its user may be unable to enter the checkout, so the program is passed as a descriptor.
+        with (first / "exe").open("rb") as program, (self.dir / "log/replica.log").open("ab") as log:
+            api = subprocess.Popen(
+                [f"/proc/self/fd/{program.fileno()}", "--listen", address],
+                pass_fds=[program.fileno()],
+                env={name: value for name, value in variables if "_TLS_" not in name},
+                user=first.stat().st_uid,
+                group=first.stat().st_gid,
+                extra_groups=[],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            url = f"http://{address}"
+            wait_until(lambda: self.is_ready(url), "the second API", PATIENCE_S)
+            yield url
+        finally:
+            api.terminate()
+            assert api.wait(PATIENCE_S) == 0, self.logs()
+
+    def is_ready(self, url: str = "") -> bool:
         with suppress(httpx.TransportError):
-            return self.api.get("/readyz").status_code == 200
+            return self.api.get(f"{url}/readyz").status_code == 200
         return False
 
     def pids(self) -> list[int]:

@@ -38,9 +38,11 @@ def shell(script: str) -> dict[str, Any]:
 
 
 class Envd:
-    def __init__(self, cluster: Cluster, sandbox_id: str) -> None:
+    def __init__(self, cluster: Cluster, sandbox_id: str, key: str | None = None) -> None:
+        """Uses the token that `key`, or else the first key, is given."""
+        api = cluster.client(key) if key else cluster.api
         self.port = cluster.port
-        self.token = cluster.api.get(f"/sandboxes/{sandbox_id}").json()["envdAccessToken"]
+        self.token = api.get(f"/sandboxes/{sandbox_id}").json()["envdAccessToken"]
         self.headers = {"E2b-Sandbox-Id": sandbox_id, "X-Access-Token": self.token}
         self.http = cluster.client(None)
         self.http.headers.update(self.headers)

@@ -1,0 +1,258 @@
+"""Every route in /openapi.json and every MCP tool, crossed with every kind of caller."""
+
+import json
+from dataclasses import dataclass, field
+
+import pytest
+
+from harness import Mcp
+from harness.envd import frame, shell
+
+pytestmark = pytest.mark.sanitize
+
+# "ci" created all that is acted on; "other ci" did not. "named" is limited to another sandbox.
+# "outsider" is the admin of another tenant, which must see nothing that is not its own.
+OPERATOR = {"operator"}
+ADMINS = OPERATOR | {"admin", "outsider"}
+OWNERS = ADMINS | {"sandbox", "ci"}
+MAKERS = OWNERS | {"other ci", "named"}
+FILE_READERS = OWNERS | {"read-only"}
+VIEWERS = FILE_READERS | {"other ci"}
+ANY_KEY = VIEWERS | {"named"}
+ANYBODY = ANY_KEY | {"nobody"}
+
+MISSING = "a" * 20
+
+
+@dataclass
+class Rule:
+    """Who gets past the checks, with arguments that change little once they do."""
+
+    admits: set[str]
+    target: str | None = None  # one of `things`, for the id in the path or arguments
+    send: dict = field(default_factory=dict)
+    hidden_from: tuple[str, ...] = ("outsider",)
+
+
+def on_running(admits, **send):
+    return Rule(admits, "running", send)
+
+
+NO_JOB = {"process": {"tag": "none"}}
+PUBLIC = Rule(ANYBODY)
+CREATE = Rule(MAKERS, send={"templateID": MISSING})
+SNAPSHOT = {"target": "snapshot", "hidden_from": ("outsider", "named")}
+
+ROUTES = {
+    "GET /healthz": PUBLIC,
+    "GET /readyz": PUBLIC,
+    "GET /openapi.json": PUBLIC,
+    "POST /mcp": Rule(ANY_KEY),
+    "POST /mcp/v1": Rule(ANY_KEY),
+    # Sandboxes
+    "POST /sandboxes": CREATE,
+    "POST /v2/sandboxes": CREATE,
+    "GET /sandboxes": Rule(ANY_KEY),
+    "GET /v2/sandboxes": Rule(ANY_KEY),
+    "GET /sandboxes/{sandboxID}": on_running(VIEWERS),
+    "GET /sandboxes/{sandboxID}/logs": on_running(VIEWERS),
+    "GET /v2/sandboxes/{sandboxID}/logs": on_running(VIEWERS),
+    "GET /sandboxes/{sandboxID}/metrics": on_running(VIEWERS),
+    "GET /sandboxes/{sandboxID}/audit": on_running(VIEWERS),
+    "DELETE /sandboxes/{sandboxID}": Rule(OWNERS, "ended"),
+    "POST /sandboxes/{sandboxID}/connect": on_running(OWNERS),
+    "POST /v2/sandboxes/{sandboxID}/connect": on_running(OWNERS),
+    "POST /sandboxes/{sandboxID}/resume": on_running(OWNERS),
+    "POST /sandboxes/{sandboxID}/pause": Rule(OWNERS, "paused"),
+    "POST /sandboxes/{sandboxID}/timeout": on_running(OWNERS, timeout=600),
+    "POST /sandboxes/{sandboxID}/refreshes": on_running(OWNERS),
+    "PUT /sandboxes/{sandboxID}/paused-retention": on_running(OWNERS, pausedRetentionSeconds=600),
+    "PATCH /sandboxes/{sandboxID}/lifecycle": on_running(OWNERS),
+    "POST /sandboxes/{sandboxID}/fork": Rule(OWNERS, "paused"),
+    "POST /sandboxes/{sandboxID}/rollback": on_running(OWNERS, snapshotID="base"),
+    "POST /sandboxes/{sandboxID}/snapshots": Rule(OWNERS, "ended"),
+    "GET /sandboxes/{sandboxID}/ports": on_running(OWNERS),
+    "PUT /sandboxes/{sandboxID}/ports/{port}": on_running(OWNERS),
+    "DELETE /sandboxes/{sandboxID}/ports/{port}": on_running(OWNERS),
+    "GET /sandboxes/{sandboxID}/ports/{port}/tunnel": Rule(OWNERS, "ended"),
+    # Templates and sizes
+    "GET /templates": Rule(ANY_KEY),
+    "GET /v2/templates": Rule(ANY_KEY),
+    "GET /snapshots": Rule(ANY_KEY),
+    "GET /templates/aliases/{templateID}": Rule(ANY_KEY, **SNAPSHOT),
+    "DELETE /templates/{templateID}": Rule(OWNERS | {"named"}, **SNAPSHOT),
+    "GET /types": Rule(ANY_KEY),
+    "PUT /types/{name}": Rule(OPERATOR),
+    "DELETE /types/{name}": Rule(OPERATOR),
+    # Commands and files
+    "GET /health": Rule(ANYBODY - {"named"}, "running"),
+    "GET /envs": on_running(OWNERS),
+    "POST /process.Process/Start": on_running(OWNERS, **shell("true")),
+    "POST /process.Process/Connect": on_running(OWNERS, **NO_JOB),
+    "POST /process.Process/List": on_running(OWNERS),
+    "POST /process.Process/Update": on_running(OWNERS, **NO_JOB),
+    "POST /process.Process/SendSignal": on_running(OWNERS, **NO_JOB),
+    "POST /process.Process/SendInput": on_running(OWNERS, **NO_JOB),
+    "POST /process.Process/StreamInput": on_running(OWNERS, start=NO_JOB),
+    "POST /process.Process/CloseStdin": on_running(OWNERS, **NO_JOB),
+    "GET /files": on_running(FILE_READERS, path="/etc/passwd"),
+    "HEAD /files": on_running(FILE_READERS, path="/etc/passwd"),
+    "POST /files": on_running(OWNERS),
+    "POST /filesystem.Filesystem/Stat": on_running(FILE_READERS, path="/tmp"),
+    "POST /filesystem.Filesystem/ListDir": on_running(FILE_READERS, path="/tmp"),
+    "POST /filesystem.Filesystem/WatchDir": on_running(FILE_READERS, path="/none"),
+    "POST /filesystem.Filesystem/CreateWatcher": on_running(FILE_READERS, path="/tmp"),
+    "POST /filesystem.Filesystem/GetWatcherEvents": on_running(FILE_READERS, watcherId="none"),
+    "POST /filesystem.Filesystem/RemoveWatcher": on_running(FILE_READERS, watcherId="none"),
+    "POST /filesystem.Filesystem/MakeDir": on_running(OWNERS, path="/tmp/a"),
+    "POST /filesystem.Filesystem/Move": on_running(OWNERS, source="/tmp/a", destination="/tmp/b"),
+    "POST /filesystem.Filesystem/Remove": on_running(OWNERS, path="/tmp/b"),
+    # Administration
+    "POST /keys": Rule(ADMINS, send={"name": "made", "preset": "read-only"}),
+    "GET /keys": Rule(ADMINS),
+    "PATCH /keys/{keyID}": Rule(ADMINS, "key", {"rateLimit": 5}),
+    "POST /keys/{keyID}/rotate": Rule(ADMINS, "key"),
+    "DELETE /keys/{keyID}": Rule(ADMINS, "key"),
+    "GET /audit": Rule(ADMINS),
+    "GET /usage": Rule(ANY_KEY),
+    "GET /tenant": Rule(ANY_KEY),
+    "PATCH /tenant": Rule(ADMINS),
+    "POST /tenants": Rule(OPERATOR),
+    "GET /tenants": Rule(OPERATOR),
+    "GET /tenants/{name}": Rule(OPERATOR),
+    "PATCH /tenants/{name}": Rule(OPERATOR),
+    "DELETE /tenants/{name}": Rule(OPERATOR),
+}
+
+TOOLS = {
+    "sandbox_list": Rule(ANY_KEY),
+    "sandbox_templates": Rule(ANY_KEY),
+    "sandbox_create": Rule(MAKERS, send={"template": MISSING}),
+    "sandbox_exec": on_running(OWNERS, command="true"),
+    "sandbox_exec_output": on_running(OWNERS, job_id="none"),
+    "sandbox_read_file": on_running(FILE_READERS, path="/etc/passwd"),
+    "sandbox_write_file": on_running(OWNERS, path="/tmp/c", content=""),
+    "sandbox_kill": Rule(OWNERS, "ended"),
+}
+
+STREAMS = ("/Start", "/Connect", "/StreamInput", "/WatchDir")
+CONNECT_STATUS = {"unauthenticated": 401, "permission_denied": 403, "internal": 500}
+
+
+class World:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        home, away = cluster.new_tenant(), cluster.new_tenant()
+        presets = ["read-only", "sandbox", "ci", "admin", "operator"]
+        keys = {preset: cluster.new_key(preset, by=home) for preset in presets}
+        keys["other ci"] = cluster.new_key("ci", by=home)
+        keys["named"] = cluster.new_key("sandbox", by=home, sandboxName="elsewhere")
+        keys["outsider"] = cluster.new_key("admin", by=away)
+        self.callers = {name: cluster.client(key["key"]) for name, key in keys.items()}
+        self.callers["nobody"] = cluster.client(None)
+        assert set(self.callers) == ANYBODY
+
+        self.things = {"key": cluster.new_key("read-only", by=home)["id"], "snapshot": "saved"}
+        for state in ("running", "paused", "ended"):
+            self.things[state] = self.as_creator("POST", "/sandboxes", type="small")["sandboxID"]
+        self.as_creator("POST", f"/sandboxes/{self.things['paused']}/pause", memory=False)
+        self.as_creator("DELETE", f"/sandboxes/{self.things['ended']}")
+
+    def as_creator(self, method, path, **body):
+        response = self.callers["ci"].request(method, path, json=body)
+        assert response.is_success, response.text
+        return response.content and response.json()
+
+    def find(self, target):
+        if target == "snapshot" and not self.as_creator("GET", "/snapshots"):
+            self.as_creator("POST", f"/sandboxes/{self.things['paused']}/snapshots", name="saved")
+        return self.things.get(target, MISSING)
+
+
+def call_route(client, route, operation, rule, thing):
+    method, path = route.split()
+    path = path.format(sandboxID=thing, templateID=thing, keyID=thing, name=MISSING, port=8000)
+    headers = {"Upgrade": "tcp"} if path.endswith("/tunnel") else {}
+    if {"AccessToken": []} in operation["security"]:
+        headers["E2b-Sandbox-Id"] = thing
+
+    if path.endswith(STREAMS):
+        headers["Content-Type"] = "application/connect+json"
+        response = client.post(path, headers=headers, content=frame(rule.send))
+        refusals = (status for code, status in CONNECT_STATUS.items() if code in response.text)
+        return next(refusals, response.status_code), response.text
+    sent = {"params" if method in ("GET", "HEAD", "DELETE") else "json": rule.send}
+    response = client.request(method, path, headers=headers, **sent)
+    return response.status_code, response.text
+
+
+def call_tool(client, tool, rule, thing):
+    arguments = rule.send | ({"sandbox_id": thing} if rule.target else {})
+    params = {"name": tool, "arguments": arguments}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    response = client.post("/mcp", json=message)
+    is_forbidden = "Ask the user for a key that allows this" in response.text
+    return 403 if is_forbidden else response.status_code, response.text
+
+
+def verdict(call, thing, is_targeted):
+    status, text = call(thing)
+    if status in (401, 403):
+        return {401: "unauthenticated", 403: "forbidden"}[status]
+    if is_targeted and call(MISSING) == (status, text.replace(thing, MISSING)):
+        return "hidden"
+    return "admitted" if status < 500 else f"failed with {status}: {text}"
+
+
+def expectation(rule, caller):
+    if caller not in rule.admits:
+        return "unauthenticated" if caller == "nobody" else "forbidden"
+    return "hidden" if rule.target and caller in rule.hidden_from else "admitted"
+
+
+def surprises(world, name, rule, call):
+    for caller, client in world.callers.items():
+        thing = world.find(rule.target)
+        got = verdict(lambda thing, client=client: call(client, thing), thing, rule.target)
+        if got != expectation(rule, caller):
+            yield f"{name} as {caller}: {got}, not {expectation(rule, caller)}"
+
+
+def served_routes(cluster):
+    paths = cluster.api.get("/openapi.json").json()["paths"]
+    return {f"{m.upper()} {path}": item[m] for path, item in paths.items() for m in item}
+
+
+def listed_tools(client):
+    return {tool["name"] for tool in Mcp(client).request("tools/list")["result"]["tools"]}
+
+
+def test_every_route_and_tool_has_a_rule(cluster):
+    assert set(served_routes(cluster)) == set(ROUTES)
+    assert listed_tools(cluster.api) == set(TOOLS)
+
+    create = served_routes(cluster)["POST /keys"]["requestBody"]["content"]["application/json"]
+    assert set(create["schema"]["properties"]["preset"]["enum"]) < ANY_KEY
+
+
+def test_every_caller_is_treated_as_the_rules_say(cluster):
+    world, wrong = World(cluster), []
+    for route, operation in served_routes(cluster).items():
+
+        def call(client, thing, route=route, operation=operation):
+            return call_route(client, route, operation, ROUTES[route], thing)
+
+        wrong += surprises(world, route, ROUTES[route], call)
+    for tool in listed_tools(cluster.api):
+
+        def call(client, thing, tool=tool):
+            return call_tool(client, tool, TOOLS[tool], thing)
+
+        wrong += surprises(world, tool, TOOLS[tool], call)
+    assert not wrong, json.dumps(wrong, indent=1)
+
+    readable = {tool for tool, rule in TOOLS.items() if "read-only" in rule.admits}
+    assert listed_tools(world.callers["read-only"]) == readable
+    for caller in ("outsider", "named"):
+        for path in ("/v2/sandboxes?state=running,paused,ended", "/snapshots"):
+            assert world.callers[caller].get(path).json() == []
