@@ -1,6 +1,7 @@
 """Every route in /openapi.json and every MCP tool, crossed with every kind of caller."""
 
 import json
+import re
 from dataclasses import dataclass, field
 
 import pytest
@@ -49,6 +50,16 @@ ROUTES = {
     "GET /openapi.json": PUBLIC,
     "POST /mcp": Rule(ANY_KEY),
     "POST /mcp/v1": Rule(ANY_KEY),
+    # OAuth
+    "GET /.well-known/oauth-authorization-server": PUBLIC,
+    "GET /.well-known/oauth-protected-resource": PUBLIC,
+    "POST /register": PUBLIC,
+    "GET /authorize": PUBLIC,
+    "POST /authorize": PUBLIC,
+    "POST /token": PUBLIC,
+    "POST /revoke": PUBLIC,
+    "GET /apps": Rule(ANY_KEY),
+    "DELETE /apps/{appID}": Rule(ANY_KEY),
     # Sandboxes
     "POST /sandboxes": CREATE,
     "POST /v2/sandboxes": CREATE,
@@ -171,7 +182,7 @@ class World:
 
 def call_route(client, route, operation, rule, thing):
     method, path = route.split()
-    path = path.format(sandboxID=thing, templateID=thing, keyID=thing, name=MISSING, port=8000)
+    path = re.sub(r"{\w+}", thing, path.replace("{port}", "8000"))
     headers = {"Upgrade": "tcp"} if path.endswith("/tunnel") else {}
     if {"AccessToken": []} in operation["security"]:
         headers["E2b-Sandbox-Id"] = thing
