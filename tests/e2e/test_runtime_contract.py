@@ -124,14 +124,20 @@ def test_most_of_the_memory_can_be_used(tiny, runtime):
     assert run(tiny, python(source)) == str(wanted)
 
 
-def test_a_fork_bomb_is_killed_and_the_next_command_works(tiny, neighbour, runtime):
-    bomb = "import os\nwhile True:\n  try: os.fork()\n  except OSError: pass"
-
-    ended = failure(tiny, python(bomb))
+@pytest.mark.parametrize(
+    "bomb",
+    [
+        python("import os\nwhile True:\n  try: os.fork()\n  except OSError: pass"),
+        "bomb() { bomb | bomb & }; bomb; sleep 600",
+    ],
+    ids=["spinning", "orphaning"],
+)
+def test_a_fork_bomb_is_killed_and_the_next_command_works(tiny, neighbour, runtime, bomb):
+    ended = failure(tiny, bomb, timeout=150)
 
     assert "process" in f"{ended.error} {ended.stderr}".lower()
     assert run(tiny, "echo next") == "next"
-    wait_until(lambda: run(tiny, "pgrep -c python3 || true") == "0", "the bomb's end")
+    wait_until(lambda: int(run(tiny, "pgrep -c -u user || true")) <= 1, "the bomb's end")
 
 
 def test_a_full_disk_refuses_writes_until_files_are_deleted(tiny, neighbour, runtime):

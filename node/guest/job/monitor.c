@@ -16,6 +16,8 @@ enum {
     BYTES_PER_MS = 2 * 1024 * 1024,
     PROCESSES_PER_MS = 2,
     CROWD = 32, /* processes */
+    HALT_REST_ROUNDS = 10,
+    HALT_MAX_ROUNDS = 500,
     RESCUE_BYTES = 16 * 1024 * 1024,
 };
 
@@ -134,13 +136,23 @@ static void kill_job(struct monitor *monitor, uint64_t serial, Guest__Cause caus
     sweep_start(&monitor->sweep, &monitor->victim);
 }
 
+/* The kernel's count includes the guest's threads. Under gVisor the rest is believed, since orphans
+ * that a starved guest has yet to reap are in no census but do use up the hard limit. */
+static uint64_t count_sandbox_tasks(const struct monitor *monitor, const struct census *census)
+{
+    struct proc_text own;
+
+    if (!monitor->load.is_gvisor || census->count == 0 || !proc_read(&own, "/proc/self/status"))
+        return load_of_census(census).processes;
+    return monitor->load.processes - MIN(proc_value(&own, "Threads:"), monitor->load.processes);
+}
+
 static bool relieve_processes(struct monitor *monitor)
 {
     auto_census struct census census = census_take();
     uint64_t serial = 0;
 
-    /* The kernel's count includes its own threads, and the guest's. */
-    if (load_of_census(&census).processes <= monitor->limits.processes)
+    if (count_sandbox_tasks(monitor, &census) <= monitor->limits.processes)
         return false;
     find_heaviest(&census, GUEST__CAUSE__PROCESS_LIMIT, &serial);
     kill_job(monitor, serial, GUEST__CAUSE__PROCESS_LIMIT);
@@ -212,6 +224,22 @@ static void schedule(struct monitor *monitor)
         timer_start(&monitor->check, (int64_t)MIN(MAX(delay_ms, CHECK_MIN_MS), CHECK_MAX_MS));
 }
 
+/* Under gVisor a fork under way makes a child that misses the signal, so it is sent again until the
+ * count rests. */
+static void halt_stragglers(void)
+{
+    struct sysinfo now = { 0 };
+
+    for (int round = 0, resting = 0; round < HALT_MAX_ROUNDS && resting < HALT_REST_ROUNDS;
+         round++) {
+        unsigned before = now.procs;
+        clock_sleep_ms(CHECK_MIN_MS);
+        kill(-1, SIGSTOP);
+        sysinfo(&now);
+        resting = now.procs == before ? resting + 1 : 0;
+    }
+}
+
 /*
  * Only in a virtual machine can the guest raise its priority. Elsewhere it waits its turn with
  * every process of a fork bomb and a census could take minutes, so the crowd is first stopped in
@@ -219,8 +247,11 @@ static void schedule(struct monitor *monitor)
  */
 static void halt_crowd(struct monitor *monitor)
 {
-    if (!is_virtual_machine(monitor) && !monitor->halted)
-        monitor->halted = kill(-1, SIGSTOP) == 0;
+    if (is_virtual_machine(monitor) || monitor->halted)
+        return;
+    monitor->halted = kill(-1, SIGSTOP) == 0;
+    if (monitor->load.is_gvisor)
+        halt_stragglers();
 }
 
 static void release_crowd(struct monitor *monitor)

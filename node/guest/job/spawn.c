@@ -15,6 +15,7 @@
 
 enum {
     CHILD_STACK_SIZE = 32 * 1024,
+    REAP_SLICE_MS = 10,
     EXIT_NOT_STARTED = 127
 };
 
@@ -193,6 +194,7 @@ int child_spawn(struct children *children, struct child *child, const struct spa
 
 void children_reap(struct children *children)
 {
+    int64_t deadline = deadline_in(REAP_SLICE_MS);
     int status;
     pid_t pid;
 
@@ -205,6 +207,11 @@ void children_reap(struct children *children)
         if (child) {
             LIST_REMOVE(child, link);
             child->exited(child, status);
+        }
+        /* A fork bomb makes orphans without end, and the monitor must get a turn in between. */
+        if (deadline_left_ms(deadline) == 0) {
+            kill(1, SIGCHLD);
+            return;
         }
     }
     children->any = pid == 0;
