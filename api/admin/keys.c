@@ -23,7 +23,7 @@ static json_t *view_key(const struct api_key *key, const char *secret)
 {
     const struct key_limits *limits = &key->limits;
     const struct member members[] = {
-        { "id", json_string(key->id) },
+        { "keyID", json_string(key->id) },
         { "name", json_of_text(key->name) },
         { "key", json_of_text(secret) },
         { "hint", json_of_text(key->hint) },

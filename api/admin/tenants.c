@@ -17,7 +17,7 @@ static json_t *view_amounts(const struct amounts *amounts, enum quota end)
 static json_t *view_tenant(const struct tenant *tenant, const struct amounts *holdings)
 {
     const struct member members[] = {
-        { "id", json_string(tenant->id) },
+        { "tenantID", json_string(tenant->id) },
         { "name", json_of_text(tenant->name) },
         { "createdAt", json_of_time(tenant->created_us / 1000) },
         { "auditCommands", json_boolean(tenant->audits_commands) },

@@ -46,7 +46,7 @@ static const struct setting update_settings[] = {
 static const struct setting tenant_settings[] = { TENANT_SETTING, { 0 } };
 
 static const struct column columns[] = {
-    { "ID", "id" },
+    { "ID", "keyID" },
     { "NAME", "name" },
     { "ENDS IN", "hint" },
     { "STATE", "state" },
@@ -75,7 +75,7 @@ static int issue(const struct call *call, const char *suffix, const json_t *body
     if (rest_call(call->client, "POST", path_of(call, suffix), body, &key, err) < 0)
         return -1;
     if (!call->json)
-        output_notice("the secret of key %s is shown only this once", json_text_at(key, "id"));
+        output_notice("the secret of key %s is shown only this once", json_text_at(key, "keyID"));
     print_made(call, key, "key");
     return 0;
 }

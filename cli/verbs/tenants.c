@@ -127,7 +127,7 @@ static int run_delete(struct call *call, UNUSED struct error *err)
 static int run_list(struct call *call, struct error *err)
 {
     static const struct column columns[] = {
-        { "ID", "id" },
+        { "ID", "tenantID" },
         { "NAME", "name" },
         { "MADE", "createdAt", table_relative_time },
         { 0 },

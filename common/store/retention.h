@@ -6,7 +6,7 @@
 /* How long a finished operation, and with it its idempotency key, is kept. */
 #define OPERATION_RETENTION_MS (24 * 3600 * 1000)
 
-/* Deletes a bounded batch of old operations, and of ended sandboxes with their events. */
+/* Deletes old revocations, and a bounded batch of old operations and ended sandboxes. */
 int store_forget_old(struct store *db, const char *region, int64_t history_ms, struct error *err);
 /* Keeps the audit trail and usage of all regions partitioned by week, and as old as this at most.
  */

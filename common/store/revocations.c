@@ -6,9 +6,7 @@ int store_revocation_add(struct store *db, const char *subject, const char *tena
                          const char *region, struct error *err)
 {
     static const char sql[] =
-        "WITH old AS (DELETE FROM revocations WHERE at < now() - interval '1 day' AND subject <> "
-        "$1)"
-        " INSERT INTO revocations (subject, tenant_id, region) VALUES ($1, $2, $3)"
+        "INSERT INTO revocations (subject, tenant_id, region) VALUES ($1, $2, $3)"
         " ON CONFLICT DO NOTHING";
     return store_change(db, sql, PARAMS(P_TEXT(subject), P_TEXT(tenant_id), P_TEXT(region)), err);
 }

@@ -136,13 +136,13 @@ ROUTES = {
 }
 
 TOOLS = {
-    "sandbox_list": Rule(ANY_KEY),
+    "sandboxes_list": Rule(ANY_KEY),
     "sandbox_templates": Rule(ANY_KEY),
     "sandbox_create": Rule(MAKERS, send={"template": MISSING}),
     "sandbox_exec": on_running(OWNERS, command="true"),
     "sandbox_exec_output": on_running(OWNERS, job_id="none"),
-    "sandbox_read_file": on_running(FILE_READERS, path="/etc/passwd"),
-    "sandbox_write_file": on_running(OWNERS, path="/tmp/c", content=""),
+    "sandbox_files_read": on_running(FILE_READERS, path="/etc/passwd"),
+    "sandbox_files_write": on_running(OWNERS, path="/tmp/c", content=""),
     "sandbox_kill": Rule(OWNERS, "ended"),
 }
 
@@ -163,7 +163,7 @@ class World:
         self.callers["nobody"] = cluster.client(None)
         assert set(self.callers) == ANYBODY
 
-        self.things = {"key": cluster.new_key("read-only", by=home)["id"], "snapshot": "saved"}
+        self.things = {"key": cluster.new_key("read-only", by=home)["keyID"], "snapshot": "saved"}
         for state in ("running", "paused", "ended"):
             self.things[state] = self.as_creator("POST", "/sandboxes", type="small")["sandboxID"]
         self.as_creator("POST", f"/sandboxes/{self.things['paused']}/pause", memory=False)

@@ -70,7 +70,7 @@ def test_every_front_is_recorded_and_the_trail_outlives_the_sandbox(cluster):
     assert json.loads(cluster.cli("audit", sandbox.sandbox_id, "--json", env=env).stdout) == rows
     assert cluster.api.get(f"{path}/audit").status_code == 404
     assert cluster.cli("audit", "--action", "key", env=env).stdout.count("key.create") == 2
-    assert len(trail(admin, "/audit", keyID=key["id"], action="file")) == 2
+    assert len(trail(admin, "/audit", keyID=key["keyID"], action="file")) == 2
 
 
 def test_secrets_are_in_no_table_or_log(cluster):

@@ -131,7 +131,7 @@ def test_no_key_gets_at_more_than_it_has(cluster):
     assert_refused(limited.get("/audit"), 403, "whole tenant")
 
     admin = cluster.client(cluster.new_key("admin", by=first, name="boss")["key"])
-    fast = cluster.new_key("sandbox", by=first, rateLimit=0)["id"]
+    fast = cluster.new_key("sandbox", by=first, rateLimit=0)["keyID"]
     assert_refused(limited.delete(f"/keys/{fast}"), 403, "created it")
     assert_refused(admin.post("/keys", json={"name": "k", "preset": "operator"}), 403, "fleet")
     assert_refused(admin.patch("/keys/boss", json={"rateLimit": 601}), 403, "rate limit")
@@ -208,7 +208,7 @@ def test_revocation_on_one_replica_ends_everything_on_another(cluster):
             open_tunnel(url, key["key"], sandbox.sandbox_id, 8000) as tunnel,
             stream_that_gets_cut(envd),
         ):
-            assert cluster.api.delete(f"/keys/{key['id']}").status_code == 204
+            assert cluster.api.delete(f"/keys/{key['keyID']}").status_code == 204
             assert_refused(cluster.client(key["key"], url).get("/sandboxes"), 401, "revoked")
             assert_refused(envd.http.get("/envs"), 401, "revoked")
             assert tunnel.recv(1) == b""
@@ -222,8 +222,8 @@ def test_rotation_keeps_ownership_and_ends_the_old_secret_after_the_overlap(clus
     sandbox_id = create(cluster.client(old["key"]))
 
     def rotate(overlap_s):
-        new = cluster.api.post(f"/keys/{old['id']}/rotate", json={"overlapSeconds": overlap_s})
-        assert new.json()["id"] == old["id"]
+        new = cluster.api.post(f"/keys/{old['keyID']}/rotate", json={"overlapSeconds": overlap_s})
+        assert new.json()["keyID"] == old["keyID"]
         return new.json()["key"]
 
     with stream_that_gets_cut(Envd(cluster, sandbox_id, old["key"])):
@@ -243,14 +243,14 @@ def test_a_key_expires(cluster):
     client = cluster.client(key["key"])
     wait_until(lambda: client.get("/sandboxes").status_code != 200, "the key to expire")
     assert_refused(client.get("/sandboxes"), 401, "expired")
-    assert_refused(cluster.api.post(f"/keys/{key['id']}/rotate"), 409, "expired")
+    assert_refused(cluster.api.post(f"/keys/{key['keyID']}/rotate"), 409, "expired")
 
 
 def test_a_key_that_rotates_itself_is_told_its_new_secret(cluster):
     key = cluster.new_key("admin")
     for _ in range(10):
-        key = cluster.client(key["key"]).post(f"/keys/{key['id']}/rotate").json()
-    assert cluster.client(key["key"]).delete(f"/keys/{key['id']}").status_code == 204
+        key = cluster.client(key["key"]).post(f"/keys/{key['keyID']}/rotate").json()
+    assert cluster.client(key["key"]).delete(f"/keys/{key['keyID']}").status_code == 204
 
 
 def test_a_revoked_first_key_stays_revoked(private_cluster):

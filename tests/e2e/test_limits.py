@@ -81,7 +81,7 @@ def test_batch_members_count_and_the_window_slides(cluster):
 
     def let_pass(seconds):
         cluster.sql(
-            "UPDATE request_counts SET second = second - %s WHERE key_id = %s", seconds, key["id"]
+            "UPDATE request_counts SET second = second - %s WHERE key_id = %s", seconds, key["keyID"]
         )
 
     assert len(batch(6).json()) == 6
@@ -91,7 +91,7 @@ def test_batch_members_count_and_the_window_slides(cluster):
     let_pass(30)
     assert [batch(7).status_code, batch(6).status_code] == [429, 200]
 
-    cluster.api.patch(f"/keys/{key['id']}", json={"rateLimit": 11})
+    cluster.api.patch(f"/keys/{key['keyID']}", json={"rateLimit": 11})
     assert [client.get("/types").status_code for _ in range(2)] == [200, 429]
 
 
@@ -178,7 +178,7 @@ def test_usage_counts_running_time_alone(cluster, team):
     paused_at = datetime.now(UTC)
 
     [first] = usage()
-    assert (first["keyID"], first["keyName"], first["sandboxes"]) == (team.key["id"], "sandbox", 1)
+    assert (first["keyID"], first["keyName"], first["sandboxes"]) == (team.key["keyID"], "sandbox", 1)
     assert 0.2 < first["runningSeconds"] < paused_at.timestamp() - began
     assert first["vcpuSeconds"] == pytest.approx(2 * first["runningSeconds"])
     assert first["gibSeconds"] == pytest.approx(first["runningSeconds"] / 2, abs=0.001)
@@ -194,4 +194,4 @@ def test_usage_counts_running_time_alone(cluster, team):
     assert (both["value"], both["sandboxes"]) == ("it's", 1)
     assert both["vcpuSeconds"] == pytest.approx(first["vcpuSeconds"] + later["vcpuSeconds"])
     assert usage(byMetadata="other")[0]["value"] is None
-    assert team.key["id"] in cluster.cli("usage", "--since", "1h", env=env).stdout
+    assert team.key["keyID"] in cluster.cli("usage", "--since", "1h", env=env).stdout

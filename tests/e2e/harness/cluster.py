@@ -158,7 +158,7 @@ class Cluster:
         return key
 
     def new_key(self, preset: str, by: str | None = None, **fields: Any) -> Any:
-        """Makes a key with the key `by`, or else the first. The reply has its `id` and `key`."""
+        """Makes a key with the key `by`, or else the first. The reply has its `keyID` and `key`."""
         body = {"name": preset, "preset": preset, **fields}
         response = self.api.post("/keys", json=body, headers={"X-API-Key": by or self.key})
         assert response.status_code == 201, response.text
