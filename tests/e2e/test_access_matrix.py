@@ -33,6 +33,7 @@ class Rule:
     target: str | None = None  # one of `things`, for the id in the path or arguments
     send: dict = field(default_factory=dict)
     hidden_from: tuple[str, ...] = ("outsider",)
+    refusal: str = "forbidden"
 
 
 def on_running(admits, **send):
@@ -41,6 +42,7 @@ def on_running(admits, **send):
 
 NO_JOB = {"process": {"tag": "none"}}
 PUBLIC = Rule(ANYBODY)
+OAUTH_CLIENTS = Rule(set(), refusal="unauthenticated")  # no API key counts here
 CREATE = Rule(MAKERS, send={"templateID": MISSING})
 SNAPSHOT = {"target": "snapshot", "hidden_from": ("outsider", "named")}
 
@@ -56,8 +58,8 @@ ROUTES = {
     "POST /register": PUBLIC,
     "GET /authorize": PUBLIC,
     "POST /authorize": PUBLIC,
-    "POST /token": PUBLIC,
-    "POST /revoke": PUBLIC,
+    "POST /token": OAUTH_CLIENTS,
+    "POST /revoke": OAUTH_CLIENTS,
     "GET /apps": Rule(ANY_KEY),
     "DELETE /apps/{appID}": Rule(ANY_KEY),
     # Sandboxes
@@ -217,7 +219,7 @@ def verdict(call, thing, is_targeted):
 
 def expectation(rule, caller):
     if caller not in rule.admits:
-        return "unauthenticated" if caller == "nobody" else "forbidden"
+        return "unauthenticated" if caller == "nobody" else rule.refusal
     return "hidden" if rule.target and caller in rule.hidden_from else "admitted"
 
 
