@@ -78,7 +78,8 @@ def test_a_tenant_from_creation_to_deletion_by_cli(cluster):
     second = paddock("key", "rotate", "bot", key=admin).split()[0]
     assert "rotation" in paddock("list", key=first, status=1)
     assert paddock("list", "--json", key=second) == []
-    assert paddock("key", "update", "bot", "--rate-limit", "7", "--json", key=admin)["rateLimit"] == 7
+    slowed = paddock("key", "update", "bot", "--rate-limit", "7", "--json", key=admin)
+    assert slowed["rateLimit"] == 7
     paddock("key", "revoke", "bot", key=admin)
     assert "revoked" in paddock("list", key=second, status=1)
 
@@ -198,7 +199,8 @@ def test_revocation_on_one_replica_ends_everything_on_another(cluster):
     signed_url = sandbox.download_url("/etc/passwd")
     sandbox.commands.run("python3 -m http.server 8000", background=True)
     sandbox.commands.run("until curl -so /dev/null localhost:8000; do sleep 0.1; done")
-    envd, survivor = Envd(cluster, sandbox.sandbox_id, key["key"]), Envd(cluster, sandbox.sandbox_id)
+    envd = Envd(cluster, sandbox.sandbox_id, key["key"])
+    survivor = Envd(cluster, sandbox.sandbox_id)
     anyone = cluster.client(None)
     assert anyone.get(signed_url).status_code == 200
 

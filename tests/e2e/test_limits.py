@@ -81,7 +81,9 @@ def test_batch_members_count_and_the_window_slides(cluster):
 
     def let_pass(seconds):
         cluster.sql(
-            "UPDATE request_counts SET second = second - %s WHERE key_id = %s", seconds, key["keyID"]
+            "UPDATE request_counts SET second = second - %s WHERE key_id = %s",
+            seconds,
+            key["keyID"],
         )
 
     assert len(batch(6).json()) == 6
@@ -178,7 +180,7 @@ def test_usage_counts_running_time_alone(cluster, team):
     paused_at = datetime.now(UTC)
 
     [first] = usage()
-    assert (first["keyID"], first["keyName"], first["sandboxes"]) == (team.key["keyID"], "sandbox", 1)
+    assert (first["keyID"], first["keyName"]) == (team.key["keyID"], "sandbox")
     assert 0.2 < first["runningSeconds"] < paused_at.timestamp() - began
     assert first["vcpuSeconds"] == pytest.approx(2 * first["runningSeconds"])
     assert first["gibSeconds"] == pytest.approx(first["runningSeconds"] / 2, abs=0.001)

@@ -230,14 +230,17 @@ class Cluster:
     def replica(self) -> Iterator[str]:
         """Runs a second API as the first is run, but for HTTPS, and yields its URL."""
         first = Path(f"/proc/{self.pid('api')}")
-        variables = (text.split("=", 1) for text in (first / "environ").read_text().split("\0")[:-1])
+        inherited = (first / "environ").read_text().split("\0")[:-1]
         address = f"127.0.0.1:{next(_ports)}"
         # Its user may be unable to enter the checkout, so the program is passed as a descriptor.
-        with (first / "exe").open("rb") as program, (self.dir / "log/replica.log").open("ab") as log:
+        with (
+            (first / "exe").open("rb") as program,
+            (self.dir / "log/replica.log").open("ab") as log,
+        ):
             api = subprocess.Popen(
                 [f"/proc/self/fd/{program.fileno()}", "--listen", address],
                 pass_fds=[program.fileno()],
-                env={name: value for name, value in variables if "_TLS_" not in name},
+                env=dict(text.split("=", 1) for text in inherited if "PADDOCK_TLS_" not in text),
                 user=first.stat().st_uid,
                 group=first.stat().st_gid,
                 extra_groups=[],
