@@ -11,8 +11,8 @@
 static const struct front rest_front = {
     .tables = (const struct route *const[]){ health_routes, openapi_routes, unbuilt_routes,
                                              sandbox_routes, metrics_routes, template_routes,
-                                             type_routes, port_routes, tenant_routes, key_routes,
-                                             report_routes, app_routes, NULL },
+                                             type_routes, egress_routes, port_routes, tenant_routes,
+                                             key_routes, report_routes, app_routes, NULL },
 };
 
 const struct front *const fronts[] = { &envd_front, &preview_front, &rest_front,

@@ -30,6 +30,7 @@ static const struct verb *const verbs[] = {
     &verb_timeout,
     &verb_keepalive,
     &verb_lifecycle,
+    &verb_network,
     &verb_snapshot_create,
     &verb_snapshot_list,
     &verb_snapshot_delete,

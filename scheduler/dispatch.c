@@ -5,6 +5,7 @@
 #include "fleet.h"
 #include "placement.h"
 #include "store/artifacts.h"
+#include "store/egress.h"
 #include "store/observed.h"
 #include "store/operations.h"
 
@@ -55,6 +56,8 @@ static int record_success(struct scheduler *scheduler, const Control__Order *ord
     case CONTROL__OPERATION__KIND_ROLLBACK:
         return store_sandbox_rebase(scheduler->db, order->sandbox_id,
                                     operation->rollback->artifact_id, err);
+    case CONTROL__OPERATION__KIND_EGRESS:
+        return store_egress_confirm(scheduler->db, order->sandbox_id, operation->egress, err);
     default:
         return 0;
     }

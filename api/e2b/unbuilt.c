@@ -5,7 +5,6 @@ static const struct action volumes = { "volumes", "Volumes", SCOPE_PUBLIC };
 static const struct action secrets = { "secrets", "Secrets", SCOPE_PUBLIC };
 static const struct action builds = { "builds", "Template builds", SCOPE_PUBLIC };
 static const struct action tags = { "tags", "Template tags and publishing", SCOPE_PUBLIC };
-static const struct action egress = { "egress", "Egress rules", SCOPE_PUBLIC };
 static const struct action bulk_metrics = { "metrics", "Metrics of many sandboxes", SCOPE_PUBLIC };
 static const struct action teams = { "teams", "Teams", SCOPE_PUBLIC };
 
@@ -27,7 +26,6 @@ const struct route unbuilt_routes[] = {
     { "*", "/templates/tags", &tags, refuse, 501, BODY_STREAMED },
     { "*", "/templates/{id}/tags/*", &tags, refuse, 501, BODY_STREAMED },
     { "PATCH", "/v2/templates/{id}", &tags, refuse, 501, BODY_STREAMED },
-    { "PUT", "/sandboxes/{id}/network", &egress, refuse, 501, BODY_STREAMED },
     { "GET", "/sandboxes/metrics", &bulk_metrics, refuse, 501, BODY_STREAMED },
     { 0 },
 };

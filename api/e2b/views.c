@@ -83,14 +83,30 @@ static json_t *lifecycle_of(const Control__Policy *policy)
     return json_of_members(members, ARRAY_LEN(members));
 }
 
-static json_t *network_of(const Stored__Config *config)
+static json_t *texts_or_absent(char **texts, size_t count)
+{
+    json_t *array = count ? json_array() : NULL;
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_of_text(texts[i]));
+    return array;
+}
+
+json_t *view_egress_lists(const Control__Egress *egress)
+{
+    return json_pack("{so* so*}", "allowOut", texts_or_absent(egress->allow, egress->n_allow),
+                     "denyOut", texts_or_absent(egress->deny, egress->n_deny));
+}
+
+static json_t *network_of(const Stored__Config *config, const Control__Egress *egress)
 {
     json_t *ports = config->n_https_ports ? json_array() : NULL;
     for (size_t i = 0; i < config->n_https_ports; i++)
         json_array_append_new(ports, json_integer(config->https_ports[i]));
-    return json_pack("{sb so* so*}", "allowPublicTraffic", !*config->traffic_token,
-                     "maskRequestHost", text_or_absent(config->mask_request_host), "httpsPorts",
-                     ports);
+    json_t *network =
+        json_pack("{sb so* so*}", "allowPublicTraffic", !*config->traffic_token, "maskRequestHost",
+                  text_or_absent(config->mask_request_host), "httpsPorts", ports);
+    json_object_update_new(network, view_egress_lists(egress));
+    return network;
 }
 
 json_t *view_detail(struct call *call, const struct sandbox *sandbox, struct error *err)
@@ -108,8 +124,8 @@ json_t *view_detail(struct call *call, const struct sandbox *sandbox, struct err
         { "domain", json_of_text(call->app->settings.domain) },
         { "envdAccessToken", json_of_text(token) },
         { "trafficAccessToken", trusted ? text_or_absent(config->traffic_token) : NULL },
-        { "allowInternetAccess", json_boolean(!config->no_internet) },
-        { "network", network_of(config) },
+        { "allowInternetAccess", json_boolean(!sandbox->egress->off) },
+        { "network", network_of(config, sandbox->egress) },
         { "lifecycle", lifecycle_of(sandbox->status->policy) },
     };
     json_t *view = view_listed(sandbox);

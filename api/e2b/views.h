@@ -11,3 +11,5 @@
 json_t *view_listed(const struct sandbox *sandbox);
 /* All that is known, and its tokens if the caller may run commands. NULL on failure. */
 json_t *view_detail(struct call *call, const struct sandbox *sandbox, struct error *err);
+/* allowOut and denyOut, each if it has entries. */
+json_t *view_egress_lists(const Control__Egress *egress);

@@ -52,7 +52,6 @@ int blueprint_launch(struct call *call, const struct blueprint *blueprint, struc
     start.resources = (Control__Resources *)sandbox.resources;
     start.policy = (Control__Policy *)&blueprint->policy;
     start.timeout_s = blueprint->timeout_s;
-    start.no_internet = blueprint->config.no_internet;
     Control__Operation operation = OPERATION(START, start, &start);
     struct intent intent = {
         .sandbox_id = sandbox.id,
@@ -63,8 +62,10 @@ int blueprint_launch(struct call *call, const struct blueprint *blueprint, struc
     };
 
     auto_store struct store *db = store_acquire(call->app->pool, err);
-    if (!db || store_begin(db, err) < 0 || store_sandbox_insert(db, &sandbox, err) < 0 ||
-        token_reserve(call, db, &sandbox, err) < 0 ||
+    if (!db || store_begin(db, err) < 0 || store_sandbox_insert(db, &sandbox, call->arena, err) < 0)
+        return -1;
+    start.egress = (Control__Egress *)sandbox.egress;
+    if (token_reserve(call, db, &sandbox, err) < 0 ||
         operation_submit(call, db, intent, &out->pending, err) < 0 ||
         call_audit(call, db, sandbox.id, sandbox.template_name, err) < 0)
         return -1;

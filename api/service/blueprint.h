@@ -5,7 +5,7 @@
 #include "service/sandbox.h"
 
 struct blueprint {
-    /* Its name, template, artifact, type, resources and metadata; the rest is filled in. */
+    /* Its name, template, artifact, type, resources, egress and metadata; the rest is filled in. */
     struct sandbox sandbox;
     Stored__Config config; /* tokens are made afresh, as the two below say */
     bool has_access_token;

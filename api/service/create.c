@@ -169,7 +169,6 @@ static int choose_network(struct arena *arena, const struct network_args *args,
 
     Stored__Config *config = &plan->config;
     plan->has_traffic_token = !VALUE_OR(args->allow_public_traffic, true);
-    config->no_internet = !VALUE_OR(args->allow_internet, true);
     config->mask_request_host = (char *)mask;
     config->https_ports = ARENA_NEW(arena, uint32_t, args->https_ports.count);
     for (size_t i = 0; i < args->https_ports.count; i++) {
@@ -207,7 +206,8 @@ static int draw_up(struct call *call, struct create_args *args, struct blueprint
     if (choose_timers(&call->caller, args, plan, err) < 0 ||
         choose_size(call, args, &source, plan, err) < 0 ||
         choose_runtime(args, &source, plan, err) < 0 ||
-        choose_environment(call, args, &source, &plan->config, err) < 0)
+        choose_environment(call, args, &source, &plan->config, err) < 0 ||
+        egress_choose(call, &args->network.egress, &plan->sandbox.egress, err) < 0)
         return -1;
     return choose_network(call->arena, &args->network, plan, err);
 }

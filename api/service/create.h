@@ -1,10 +1,11 @@
 /* Making a sandbox. */
 #pragma once
 
+#include "service/egress.h"
 #include "service/lifecycle.h"
 
 struct network_args {
-    struct maybe_bool allow_internet;
+    struct egress_args egress;
     struct maybe_bool allow_public_traffic;
     struct maybe_bool expose_localhost_ports;
     const char *mask_request_host;

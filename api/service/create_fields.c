@@ -17,11 +17,7 @@ static const struct field network_fields[] = {
       "The Host header that the sandbox's servers see; ${PORT} is expanded.", .max = 255 },
     { "httpsPorts", FIELD_LIST, AT(network.https_ports), "Ports on which the sandbox speaks TLS.",
       .max = 64 },
-    { "allowOut", FIELD_UNBUILT },
-    { "denyOut", FIELD_UNBUILT },
-    { "dnsServers", FIELD_UNBUILT },
-    { "egressProxy", FIELD_UNBUILT },
-    { "rules", FIELD_UNBUILT },
+    EGRESS_FIELDS(AT(network.egress)),
     { 0 },
 };
 
@@ -44,7 +40,7 @@ static const struct field create_fields[] = {
     { "env", FIELD_MAP, AT(env), "Environment variables for every command.", .rest_name = "envVars",
       .max = 256 * KIB },
     TIMER_FIELDS(AT(timers)),
-    { "allow_internet_access", FIELD_BOOL, AT(network.allow_internet),
+    { "allow_internet_access", FIELD_BOOL, AT(network.egress.allow_internet),
       "False closes all outbound traffic." },
     { "auto_resume", FIELD_BOOL, AT(timers.auto_resume), "Whether a call wakes it when paused.",
       .audience = FOR_MCP },

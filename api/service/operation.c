@@ -21,6 +21,8 @@ static const struct {
     [CONTROL__OPERATION__KIND_RESUME] = { 180000 },
     [CONTROL__OPERATION__KIND_SNAPSHOT] = { 600000 },
     [CONTROL__OPERATION__KIND_ROLLBACK] = { 180000 },
+    /* Only the outcome tells the database which policy the node enforces. */
+    [CONTROL__OPERATION__KIND_EGRESS] = { 45000, .never_expires = true },
 };
 
 static int64_t deadline_of(Control__Operation__KindCase kind)

@@ -1,11 +1,12 @@
 #include "verbs/common.h"
+#include "verbs/network.h"
 #include "verbs/policy.h"
 
 struct create_options {
     struct policy_options policy;
     const char *template, *name, *type, *runtime;
     struct setting_list metadata, env;
-    bool no_internet;
+    struct egress_options egress;
 };
 
 #define OPTION(member) offsetof(struct create_options, member), .flag_only = true
@@ -23,7 +24,7 @@ static const struct setting settings[] = {
       .help = "A label, such as its owner; may be repeated" },
     { "env", SETTING_LIST, OPTION(env), .letter = 'e', .value_name = "KEY=VALUE",
       .help = "A variable for every command; may be repeated" },
-    { "no-internet", SETTING_SWITCH, OPTION(no_internet), .help = "Allow no outbound traffic" },
+    EGRESS_SETTINGS(offsetof(struct create_options, egress)),
     POLICY_SETTINGS,
     { 0 },
 };
@@ -43,9 +44,9 @@ static int describe(const struct create_options *options, const char *template, 
     json_t *auto_resume = json_object_get(body, "autoResume");
     if (auto_resume)
         json_object_set_new(body, "autoResume", json_pack("{s:O}", "enabled", auto_resume));
-    if (options->no_internet)
-        json_object_set_new(body, "allow_internet_access", json_false());
-    return 0;
+    json_t *network = json_object();
+    json_object_set_new(body, "network", network);
+    return egress_put(body, network, &options->egress, err);
 }
 
 static int run_create(struct call *call, struct error *err)

@@ -8,7 +8,7 @@ extern const struct verb verb_create, verb_list, verb_get, verb_kill;
 extern const struct verb verb_exec, verb_shell, verb_cp, verb_logs, verb_metrics;
 extern const struct verb verb_pause, verb_resume, verb_timeout, verb_keepalive, verb_lifecycle;
 extern const struct verb verb_snapshot_create, verb_snapshot_list, verb_snapshot_delete;
-extern const struct verb verb_fork, verb_rollback;
+extern const struct verb verb_fork, verb_rollback, verb_network;
 extern const struct verb verb_expose, verb_unexpose, verb_ports, verb_forward;
 extern const struct verb verb_templates, verb_types;
 extern const struct verb verb_app_list, verb_app_disconnect;

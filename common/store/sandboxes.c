@@ -6,7 +6,7 @@
     "id, tenant_id, region, name, created_by, unix_us(created_at) AS created_us,"                  \
     " template_id, template_name, artifact_id, type, resources, metadata, sealed_config,"          \
     " killed_by, node_id, (SELECT stream_address FROM nodes WHERE nodes.id = node_id),"            \
-    " generation, status"
+    " generation, status, egress"
 
 const char *sandbox_state_name(Control__State state)
 {
@@ -43,31 +43,37 @@ static void read_sandbox(struct row row, struct sandbox *out)
     if (!status->policy)
         status->policy = MESSAGE_NEW(row.arena, control__policy);
     out->status = status;
+    out->egress = row_message(&row, &control__egress__descriptor);
 }
 
-int store_sandbox_insert(struct store *db, const struct sandbox *sandbox, struct error *err)
+int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena *arena,
+                         struct error *err)
 {
     static const char sql[] =
         "INSERT INTO sandboxes (id, tenant_id, region, name, created_by, template_id,"
         "  template_name, artifact_id, type, memory_mib, resources, metadata, sealed_config,"
-        "  cpu_count)"
-        " SELECT $1, $2, region, $4, $5, $6, $7, id, $9, $10, $11, $12, $13, $14"
-        " FROM artifacts WHERE id = $8 AND region = $3 AND state = 'ready'";
+        "  cpu_count, egress)"
+        " SELECT $1, $2, region, $4, $5, $6, $7, id, $9, $10, $11, $12, $13, $14,"
+        "  coalesce($15, (SELECT egress FROM tenants WHERE tenants.id = $2))"
+        " FROM artifacts WHERE id = $8 AND region = $3 AND state = 'ready' RETURNING egress";
 
-    int made = store_run(
+    auto_result PGresult *rows = store_query(
         db, sql,
         PARAMS(P_TEXT(sandbox->id), P_TEXT(sandbox->tenant_id), P_TEXT(sandbox->region),
                P_TEXT(sandbox->name), P_TEXT(sandbox->created_by), P_TEXT(sandbox->template_id),
                P_TEXT(sandbox->template_name), P_TEXT(sandbox->artifact_id), P_TEXT(sandbox->type),
                P_INT(sandbox->resources->memory_mib), P_MESSAGE(sandbox->resources),
                P_PAIRS(&sandbox->metadata), P_BYTES(sandbox->sealed_config),
-               P_INT(sandbox->resources->cpu_count)),
+               P_INT(sandbox->resources->cpu_count), P_MESSAGE(sandbox->egress)),
         err);
-    if (made < 0 && err->code == ERR_EXISTS)
+    if (!rows && err->code == ERR_EXISTS)
         return error_set(err, ERR_EXISTS, "a sandbox named '%s' exists already", sandbox->name);
-    if (made == 0)
+    if (!rows)
+        return -1;
+    if (PQntuples(rows) == 0)
         return error_set(err, ERR_NOT_FOUND, "template '%s' was deleted", sandbox->template_id);
-    return made < 0 ? -1 : 0;
+    sandbox->egress = row_message(&(struct row){ rows, 0, arena }, &control__egress__descriptor);
+    return 0;
 }
 
 int store_sandbox_find(struct store *db, const char *tenant_id, const char *region,

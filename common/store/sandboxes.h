@@ -18,6 +18,7 @@ struct sandbox {
     const char *artifact_id;
     const char *type;
     const Control__Resources *resources;
+    const Control__Egress *egress; /* as the node last confirmed it */
     struct pairs metadata;
     struct bytes sealed_config; /* empty once ended */
     const char *killed_by;      /* set from the moment that a kill is asked for */
@@ -30,8 +31,12 @@ struct sandbox {
 /* "starting", "running", "paused" or "ended". */
 const char *sandbox_state_name(Control__State state);
 
-/* ERR_EXISTS if the name is taken; ERR_NOT_FOUND if the artifact is no longer ready. */
-int store_sandbox_insert(struct store *db, const struct sandbox *sandbox, struct error *err);
+/*
+ * A NULL `egress` becomes the tenant's default, in `arena`. ERR_EXISTS if the name is taken;
+ * ERR_NOT_FOUND if the artifact is no longer ready.
+ */
+int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena *arena,
+                         struct error *err);
 /*
  * By id, ended or not; or by the name of a live one in `region`. A NULL tenant matches ids of any
  * tenant, for callers that go on to check the sandbox's own token.

@@ -1,5 +1,6 @@
 #include "agent/adoption.h"
 
+#include "agent/egress.h"
 #include "agent/tasks.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -47,6 +48,7 @@ static void take_over(struct sandbox *sandbox, struct instance *instance)
 {
     struct error err;
     sandbox_swap_instance(sandbox, instance);
+    sandbox_restore_egress(sandbox);
     if ((sandbox->record.frozen ? instance_freeze(instance, &err) : instance_thaw(instance, &err)) <
         0)
         log_error("adopt %s: %s", sandbox->record.id, err.message);

@@ -5,6 +5,7 @@
 
 #include "agent/adoption.h"
 #include "agent/calls.h"
+#include "agent/egress.h"
 #include "agent/reaper.h"
 #include "base/log.h"
 #include "base/socket.h"
@@ -102,7 +103,8 @@ static int assemble(struct agent *agent, struct error *err)
     if (open_host(agent, err) < 0 || open_relay(agent, err) < 0)
         return -1;
     agent->reaper = reaper_new(agent, err);
-    if (!agent->reaper || adoption_run(agent, err) < 0)
+    if (!agent->reaper || adoption_run(agent, err) < 0 ||
+        network_watch_denials(agent->network, agent_note_denial, agent, err) < 0)
         return -1;
     return open_server(agent, err);
 }
@@ -136,6 +138,7 @@ static void cancel_tasks(struct agent *agent)
 void agent_stop(struct agent *agent)
 {
     server_stop(agent->server);
+    network_unwatch_denials(agent->network);
     cancel_tasks(agent);
     reaper_stop(agent->reaper);
     if (agent->folder)

@@ -93,6 +93,7 @@ static const struct task_kind *const order_kinds[] = {
     [CONTROL__OPERATION__KIND_RESUME] = &task_resume,
     [CONTROL__OPERATION__KIND_SNAPSHOT] = &task_snapshot,
     [CONTROL__OPERATION__KIND_ROLLBACK] = &task_rollback,
+    [CONTROL__OPERATION__KIND_EGRESS] = &task_egress,
 };
 
 /* A Start or a Kill also applies to a sandbox that is new here, or back in a later generation. */

@@ -110,7 +110,7 @@ int record_write(int dir, const struct record *record, struct error *err)
     stored.format = RECORD_FORMAT;
     stored.status = record_status(record, &arena);
     stored.resources = resources_message(&record->resources, &arena);
-    stored.no_internet = record->no_internet;
+    stored.egress = (Control__Egress *)record->egress;
     stored.timeout_s = record->timeout_s;
     stored.started_ms = record->started_ms;
     stored.instance_id = (char *)record->instance_id;
@@ -142,7 +142,7 @@ static void fill_record(struct record *record, const Record__Sandbox *stored)
         .memory_kept = status->memory_kept,
         .frozen = status->frozen,
         .resources = resources_of_message(stored->resources),
-        .no_internet = stored->no_internet,
+        .egress = stored->egress,
         .timeout_s = stored->timeout_s,
         .started_ms = stored->started_ms,
         .owed_pause = stored->owed_pause,
@@ -158,14 +158,14 @@ static void fill_record(struct record *record, const Record__Sandbox *stored)
     fault_check(stored->outcome, &record->outcome);
 }
 
-static int read_record(int dir, const char *id, struct record *out, struct error *err)
+static int read_record(int dir, const char *id, struct arena *arena, struct record *out,
+                       struct error *err)
 {
-    auto_arena struct arena arena = { 0 };
     struct bytes packed;
-    if (slots_read(dir, id, &arena, &packed, err) < 0)
+    if (slots_read(dir, id, arena, &packed, err) < 0)
         return -1;
     const Record__Sandbox *stored =
-        message_unpack(&arena, &record__sandbox__descriptor, packed, err);
+        message_unpack(arena, &record__sandbox__descriptor, packed, err);
     if (stored && stored->format > RECORD_FORMAT)
         return error_set(err, ERR_UNSUPPORTED, "%s has format %u, and this version reads up to %d",
                          id, stored->format, RECORD_FORMAT);
@@ -190,10 +190,11 @@ int record_for_each(int dir, void (*visit)(const struct record *record, void *co
 
     for (int i = 0; i < count; i++) {
         auto_free struct dirent *entry = entries[i];
+        auto_arena struct arena arena = { 0 };
         struct record record;
         if (result < 0)
             continue;
-        if (read_record(dir, entry->d_name, &record, err) == 0)
+        if (read_record(dir, entry->d_name, &arena, &record, err) == 0)
             visit(&record, context);
         else if (err->code == ERR_NOT_FOUND)
             record_remove(dir, entry->d_name);

@@ -29,8 +29,8 @@ struct record {
     char detail[512];
 
     struct resources resources;
-    bool no_internet;
-    uint32_t timeout_s; /* the latest that was asked for */
+    const Control__Egress *egress; /* borrowed; NULL is open */
+    uint32_t timeout_s;            /* the latest that was asked for */
     int64_t started_ms;
     char instance_id[INSTANCE_ID_SIZE]; /* while running or frozen */
     char image_id[ARTIFACT_ID_SIZE];    /* while paused and not frozen */
@@ -55,6 +55,7 @@ Control__Status *record_status(const struct record *record, struct arena *arena)
 
 int record_write(int dir, const struct record *record, struct error *err);
 void record_remove(int dir, const char *id);
-/* Fails on a record that is damaged or of a newer format, and leaves it alone. */
+/* A record is valid during its visit. Fails on one that is damaged or of a newer format, and
+ * leaves it alone. */
 int record_for_each(int dir, void (*visit)(const struct record *record, void *context),
                     void *context, struct error *err);

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <utlist.h>
 
+#include "agent/egress.h"
 #include "agent/reaper.h"
 #include "agent/tasks.h"
 #include "base/fd.h"
@@ -22,6 +23,7 @@ struct sandbox *sandbox_find(struct agent *agent, const char *id)
 
 void sandbox_revive(struct sandbox *sandbox, const struct record *record)
 {
+    arena_release(&sandbox->egress_arena);
     *sandbox = (struct sandbox){
         .agent = sandbox->agent,
         .record = *record,
@@ -30,6 +32,7 @@ void sandbox_revive(struct sandbox *sandbox, const struct record *record)
         .touched_ms = clock_unix_ms(),
         .hh = sandbox->hh,
     };
+    sandbox_keep_egress(sandbox);
     if (!sandbox->is_doomed)
         sandbox->route = route_new(sandbox->agent->relay, record->id, record->generation);
 }
@@ -53,6 +56,7 @@ void sandbox_free(struct sandbox *sandbox)
     if (sandbox->instance)
         reaper_unwatch(sandbox->agent->reaper, sandbox->instance);
     instance_close(sandbox->instance);
+    arena_release(&sandbox->egress_arena);
     free(sandbox);
 }
 
@@ -131,7 +135,12 @@ void sandbox_doom(struct sandbox *sandbox, const char *reason, struct call *kill
 static void publish(struct task *task)
 {
     WITH_LOCK(&task->sandbox->agent->lock);
-    task->sandbox->record = task->draft;
+    struct sandbox *sandbox = task->sandbox;
+    bool has_new_egress = task->draft.egress != sandbox->record.egress;
+    sandbox->record = task->draft;
+    if (has_new_egress)
+        sandbox_keep_egress(sandbox);
+    task->draft.egress = sandbox->record.egress;
 }
 
 int task_commit(struct task *task, struct error *err)

@@ -48,6 +48,7 @@ struct agent {
 struct sandbox {
     struct agent *agent;
     struct record record;
+    struct arena egress_arena; /* holds record.egress */
     struct instance *instance;
     struct route *route; /* until it has ended */
 

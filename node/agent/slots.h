@@ -1,7 +1,7 @@
 /*
  * A small value in a file of two slots, which are overwritten in turn. A change is as atomic as a
  * rename, but takes one flush and no free space, so a node with a full disk can still record what
- * it does about that.
+ * it does about that. Only a value that outgrows its slot needs a new file.
  *
  * Both calls block. Calls for one file must not overlap.
  */

@@ -22,7 +22,7 @@ static struct instance *launch(struct task *task, const char *artifact_id, bool 
         .hostname = GUEST_HOSTNAME,
         .resources = task->draft.resources,
         .drop_memory = drop_memory,
-        .no_internet = task->draft.no_internet,
+        .egress = EGRESS_POLICY_OF(task->draft.egress),
     };
     struct instance *instance = instance_start(agent->host, &spec, task->cancel_fd, err);
     if (instance && guest_prepare(instance, !source->is_saved, task->cancel_fd, err) < 0) {
@@ -81,7 +81,7 @@ static bool is_refusal(const struct error *err)
 static int draft_start(struct record *draft, const Control__Start *start, struct error *err)
 {
     draft->resources = resources_of_message(start->resources);
-    draft->no_internet = start->no_internet;
+    draft->egress = start->egress;
     if (!draft->resources.cpu_count || !draft->resources.memory_mib || !draft->resources.disk_mib)
         return error_set(err, ERR_INVALID, "a sandbox needs CPUs, memory and a disk");
     if (!text_copy(draft->runtime, sizeof draft->runtime, start->runtime))

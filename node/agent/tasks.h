@@ -9,6 +9,9 @@ extern const struct task_kind task_start, task_resume, task_rollback;
 extern const struct task_kind task_extend;
 extern const struct task_kind task_retime;
 
+/* egress.c */
+extern const struct task_kind task_egress;
+
 /* saving.c */
 extern const struct task_kind task_pause, task_snapshot;
 /* A pause at a timer. If it fails, the sandbox is frozen and owed another. */

@@ -14,6 +14,7 @@ enum {
 enum {
     IS_REPLY = 0x80,
     OPCODE = 0x78,
+    TRUNCATED = 0x02,
     RECURSION_DESIRED = 0x01
 }; /* in FLAGS_HIGH */
 enum {
@@ -89,6 +90,11 @@ bool dns_is_reply_to(const uint8_t *request, const uint8_t *message, size_t len)
 {
     return len >= DNS_HEADER_SIZE && (message[FLAGS_HIGH] & IS_REPLY) &&
            read_u16(message) == read_u16(request);
+}
+
+bool dns_is_truncated(const uint8_t *reply)
+{
+    return reply[FLAGS_HIGH] & TRUNCATED;
 }
 
 bool dns_server_gave_up(const uint8_t *reply)

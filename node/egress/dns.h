@@ -31,5 +31,7 @@ size_t dns_write_failure(const uint8_t *request, size_t len, enum dns_code code,
 
 bool dns_is_reply_to(const uint8_t *request, const uint8_t *message, size_t len);
 
+bool dns_is_truncated(const uint8_t *reply);
+
 /* Whether the reply only says that this server cannot help, so that another may. */
 bool dns_server_gave_up(const uint8_t *reply);

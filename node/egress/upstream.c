@@ -87,3 +87,16 @@ size_t upstream_answer(const struct resolvers *configured, int type, const uint8
     }
     return dns_write_failure(request, len, DNS_SERVER_FAILURE, reply);
 }
+
+struct lookup upstream_lookup(const struct resolvers *configured, const struct domain *name)
+{
+    uint8_t request[LOOKUP_MESSAGE_MAX];
+    size_t len = lookup_write_request(name, (uint16_t)arc4random(), request);
+    auto_free uint8_t *reply = xmalloc(DNS_MESSAGE_MAX);
+
+    struct lookup found =
+        lookup_read_reply(reply, upstream_answer(configured, SOCK_DGRAM, request, len, reply));
+    if (!found.is_truncated)
+        return found;
+    return lookup_read_reply(reply, upstream_answer(configured, SOCK_STREAM, request, len, reply));
+}

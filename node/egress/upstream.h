@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "egress/dns.h"
+#include "egress/lookup.h"
 #include "egress/resolvers.h"
 
 /*
@@ -12,6 +12,9 @@
  */
 size_t upstream_answer(const struct resolvers *configured, int type, const uint8_t *request,
                        size_t len, uint8_t reply[DNS_MESSAGE_MAX]);
+
+/* Asks for the IPv4 addresses of `name`. */
+struct lookup upstream_lookup(const struct resolvers *configured, const struct domain *name);
 
 /* Over TCP a message follows its length. Both fail alike for a timeout, an end or an excess. */
 ssize_t dns_stream_read(int fd, uint8_t *message, size_t capacity, int64_t deadline);

@@ -16,6 +16,7 @@
 
 #include "artifact/artifact.h"
 #include "base/error.h"
+#include "policy/egress.h"
 
 #define INSTANCE_ID_SIZE 17
 #define INSTANCE_SECRET_SIZE 65 /* hex digits, sent as they are, and a terminator */
@@ -82,7 +83,7 @@ struct instance_spec {
      * count instead. */
     struct resources resources;
     bool drop_memory; /* boot afresh from the saved disk */
-    bool no_internet;
+    struct egress_policy egress;
 };
 
 struct instance;

@@ -114,7 +114,8 @@ static struct instance *new_instance(struct instance_host *host, const struct pl
     return instance_new(host, plan->driver, id, &record);
 }
 
-static int make_surroundings(struct instance *instance, bool internet, struct error *err)
+static int make_surroundings(struct instance *instance, const struct egress_policy *egress,
+                             struct error *err)
 {
     const struct runtime_ops *ops = instance->driver->runtime->ops;
     struct cgroup_limits limits = ops->host_limits(&instance->machine.resources);
@@ -124,7 +125,7 @@ static int make_surroundings(struct instance *instance, bool internet, struct er
     if (instance_remember(instance, err) < 0 || instance_open_console(instance, err) < 0 ||
         cgroup_create(instance->machine.cgroup, &limits, err) < 0)
         return -1;
-    return network_create(instance->host->network, instance->id, ops->device, internet, err);
+    return network_create(instance->host->network, instance->id, ops->device, egress, err);
 }
 
 static int run_machine(struct instance *instance, const struct instance_spec *spec,
@@ -142,7 +143,7 @@ static int run_machine(struct instance *instance, const struct instance_spec *sp
         .root_image = root_image,
         .saved = plan->saved,
         .restore_memory = plan->restore_memory,
-        .internet = !spec->no_internet,
+        .egress = &spec->egress,
         .hostname = text_is_empty(spec->hostname) ? "sandbox" : spec->hostname,
         .secret_hash = hash_hex,
         .patience = patience,
@@ -182,7 +183,7 @@ static int bring_up(struct instance *instance, const struct instance_spec *spec,
         .cancel_fd = cancel_fd,
     };
 
-    if (make_surroundings(instance, !spec->no_internet, err) < 0 ||
+    if (make_surroundings(instance, &spec->egress, err) < 0 ||
         run_machine(instance, spec, plan, patience, err) < 0 || instance_watch(instance, err) < 0 ||
         instance_remember(instance, err) < 0)
         return -1;

@@ -14,7 +14,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "egress/launch.h"
+#include "net/denials.h"
 #include "net/netns.h"
+#include "net/plan.h"
+#include "net/restriction.h"
 
 #define LOCK_FILE "egress.lock" /* holds the fingerprint of the process that has locked it */
 #define LOG_FILE "egress.log"
@@ -64,9 +67,10 @@ static char *fingerprint_new(const struct network_config *config, int router, st
         error_format_system(err, "find %s", config->egress_program);
         return NULL;
     }
-    return xasprintf("program=%ju@%jd router=%ju host=%ju dns=%s\n", (uintmax_t)program.st_ino,
-                     (intmax_t)program.st_mtime, (uintmax_t)router_ns.st_ino,
-                     (uintmax_t)host_ns.st_ino, config->resolvers);
+    return xasprintf("program=%ju@%jd router=%ju host=%ju dns=%s allow=%s deny=%s\n",
+                     (uintmax_t)program.st_ino, (intmax_t)program.st_mtime,
+                     (uintmax_t)router_ns.st_ino, (uintmax_t)host_ns.st_ino, config->resolvers,
+                     config->allow, config->deny);
 }
 
 static bool fingerprint_matches(int lock, const char *fingerprint)
@@ -76,20 +80,20 @@ static bool fingerprint_matches(int lock, const char *fingerprint)
     return pread(lock, stored, len, 0) == (ssize_t)len && memcmp(stored, fingerprint, len) == 0;
 }
 
-static int open_dns_socket(int router, int type, struct error *err)
+static int open_socket(int router, int type, uint16_t port, struct error *err)
 {
     auto_netns int way_back = netns_enter(router, err);
     if (way_back < 0)
         return -1;
 
-    struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(DNS_PORT) };
+    struct sockaddr_in address = { .sin_family = AF_INET, .sin_port = htons(port) };
     inet_pton(AF_INET, NETWORK_RESOLVER_ADDRESS, &address.sin_addr);
     int reuse = type == SOCK_STREAM; /* for UDP it would let a second program start */
     auto_fd int fd = socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof reuse) < 0 ||
         bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
         (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0))
-        return error_system(err, "open the sandboxes' DNS port");
+        return error_system(err, "open port %u for paddock-egress", port);
     return fd_take(&fd);
 }
 
@@ -110,7 +114,9 @@ static int spawn(const struct network_config *config, const int fds[EGRESS_FD_EN
         posix_spawn_file_actions_adddup2(&actions, spare + i, i);
     posix_spawn_file_actions_addclosefrom_np(&actions, EGRESS_FD_END);
 
-    const char *argv[] = { config->egress_program, "--dns", config->resolvers, NULL };
+    const char *argv[] = { config->egress_program, "--dns",       config->resolvers,
+                           "--egress-allow",       config->allow, "--egress-deny",
+                           config->deny,           NULL };
     char *no_environment[] = { NULL };
     errno = posix_spawn(pid, argv[0], &actions, NULL, (char **)argv, no_environment);
     int result = errno ? error_system(err, "run %s", argv[0]) : 0;
@@ -139,11 +145,16 @@ static int await_start(pid_t launcher, int report, struct error *err)
 static int start_process(const struct network_config *config, int router, int lock,
                          struct error *err)
 {
-    auto_fd int udp = open_dns_socket(router, SOCK_DGRAM, err);
-    auto_fd int tcp = udp < 0 ? -1 : open_dns_socket(router, SOCK_STREAM, err);
+    auto_fd int udp = open_socket(router, SOCK_DGRAM, DNS_PORT, err);
+    auto_fd int tcp = udp < 0 ? -1 : open_socket(router, SOCK_STREAM, DNS_PORT, err);
+    auto_fd int proxy = tcp < 0 ? -1 : open_socket(router, SOCK_STREAM, PROXY_PORT, err);
+    auto_fd int rules = proxy < 0 ? -1 : open_in(config->dir, RULES_FOLDER, O_RDONLY, err);
+    /* As a reader too, it keeps what it writes in the pipe while the agent is away. */
+    auto_fd int denials =
+        rules < 0 ? -1 : open_in(config->dir, DENIALS_FILE, O_RDWR | O_NONBLOCK, err);
     /* Not the agent's stderr: whoever reads that waits for its last writer to end. */
     auto_fd int log =
-        tcp < 0 ? -1 : open_in(config->dir, LOG_FILE, O_WRONLY | O_APPEND | O_CREAT, err);
+        denials < 0 ? -1 : open_in(config->dir, LOG_FILE, O_WRONLY | O_APPEND | O_CREAT, err);
     auto_fd int null = log < 0 ? -1 : open_in("/dev", "null", O_RDONLY, err);
     if (null < 0)
         return -1;
@@ -153,8 +164,10 @@ static int start_process(const struct network_config *config, int router, int lo
         return error_system(err, "make a pipe");
     auto_fd int report = ends[0];
     const int fds[EGRESS_FD_END] = {
-        [STDIN_FILENO] = null,   [STDOUT_FILENO] = ends[1], [STDERR_FILENO] = log,
-        [EGRESS_FD_LOCK] = lock, [EGRESS_FD_DNS_UDP] = udp, [EGRESS_FD_DNS_TCP] = tcp,
+        [STDIN_FILENO] = null,         [STDOUT_FILENO] = ends[1],   [STDERR_FILENO] = log,
+        [EGRESS_FD_LOCK] = lock,       [EGRESS_FD_DNS_UDP] = udp,   [EGRESS_FD_DNS_TCP] = tcp,
+        [EGRESS_FD_PROXY] = proxy,     [EGRESS_FD_ROUTER] = router, [EGRESS_FD_RULES] = rules,
+        [EGRESS_FD_DENIALS] = denials,
     };
     pid_t launcher = 0;
     int result = spawn(config, fds, &launcher, err);

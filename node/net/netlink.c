@@ -16,11 +16,14 @@
 
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_conntrack.h>
+#include <linux/netfilter/nfnetlink_log.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "net/netns.h"
 
 #define RULE_PRIORITY 1000
+#define LOG_BUFFER_SIZE (1 << 20)
 #define CARRIER_TIMEOUT_MS 10000
 
 /* libnl's objects share one header, and so one way to release them. */
@@ -256,18 +259,59 @@ int netlink_delete_rule(struct nl_sock *sock, uint32_t mark, uint32_t table, str
     return result == -NLE_OBJ_NOTFOUND ? 0 : check(result, "delete", "a routing rule", err);
 }
 
+/* A new message has a page of room, so appending to it cannot fail. */
+static struct nl_msg *netfilter_request(int subsystem, int type, int flags, uint16_t resource)
+{
+    struct nl_msg *request = allocated(nlmsg_alloc_simple(subsystem << 8 | type, flags));
+    struct nfgenmsg header = { AF_INET, NFNETLINK_V0, htons(resource) };
+    nlmsg_append(request, &header, sizeof header, NLMSG_ALIGNTO);
+    return request;
+}
+
+static struct nl_msg *flows_request(int type, int flags, uint32_t mark)
+{
+    struct nl_msg *request = netfilter_request(NFNL_SUBSYS_CTNETLINK, type, flags, 0);
+    nla_put_u32(request, CTA_MARK, htonl(mark));
+    nla_put_u32(request, CTA_MARK_MASK, UINT32_MAX);
+    return request;
+}
+
+/* Here and below, nl_send_sync frees the request. */
 int netlink_forget_flows(int ns, uint32_t mark, struct error *err)
 {
     auto_netlink struct nl_sock *sock = open_protocol(ns, NETLINK_NETFILTER, err);
     if (!sock)
         return -1;
+    return check(nl_send_sync(sock, flows_request(IPCTNL_MSG_CT_DELETE, 0, mark)), "forget",
+                 "tracked connections", err);
+}
 
-    struct nl_msg *request =
-        allocated(nlmsg_alloc_simple(NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_DELETE, 0));
-    struct nfgenmsg header = { .nfgen_family = AF_INET, .version = NFNETLINK_V0 };
-    /* A new message has a page of room. */
-    nlmsg_append(request, &header, sizeof header, NLMSG_ALIGNTO);
-    nla_put_u32(request, CTA_MARK, htonl(mark));
-    nla_put_u32(request, CTA_MARK_MASK, UINT32_MAX);
-    return check(nl_send_sync(sock, request), "forget", "tracked connections", err); /* frees it */
+int netlink_each_flow(int ns, uint32_t mark, netlink_message_fn *visit, void *context,
+                      struct error *err)
+{
+    auto_netlink struct nl_sock *sock = open_protocol(ns, NETLINK_NETFILTER, err);
+    if (!sock)
+        return -1;
+    nl_socket_modify_cb(sock, NL_CB_VALID, NL_CB_CUSTOM, visit, context);
+    return check(nl_send_sync(sock, flows_request(IPCTNL_MSG_CT_GET, NLM_F_DUMP, mark)), "list",
+                 "tracked connections", err);
+}
+
+struct nl_sock *netlink_open_log(int ns, uint16_t group, netlink_message_fn *visit, void *context,
+                                 struct error *err)
+{
+    auto_netlink struct nl_sock *sock = open_protocol(ns, NETLINK_NETFILTER, err);
+    if (!sock)
+        return NULL;
+    nl_socket_disable_seq_check(sock);
+    nl_socket_enable_msg_peek(sock);
+    nl_socket_set_buffer_size(sock, LOG_BUFFER_SIZE, 0);
+
+    struct nl_msg *request = netfilter_request(NFNL_SUBSYS_ULOG, NFULNL_MSG_CONFIG, 0, group);
+    nla_put_u8(request, NFULA_CFG_CMD, NFULNL_CFG_CMD_BIND);
+    if (check(nl_send_sync(sock, request), "listen to", "the router's log", err) < 0)
+        return NULL;
+    nl_socket_modify_cb(sock, NL_CB_VALID, NL_CB_CUSTOM, visit, context);
+    nl_socket_set_nonblocking(sock);
+    return TAKE(sock);
 }

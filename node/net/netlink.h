@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 
+struct nl_msg;
 struct nl_sock;
 
 /* `ns` is a namespace's descriptor, or NETLINK_HERE. Returns NULL on failure. */
@@ -67,3 +68,14 @@ int netlink_delete_rule(struct nl_sock *sock, uint32_t mark, uint32_t table, str
 
 /* Makes conntrack in namespace `ns` forget the flows that carry `mark`. */
 int netlink_forget_flows(int ns, uint32_t mark, struct error *err);
+
+/* Returns NL_OK. */
+typedef int netlink_message_fn(struct nl_msg *message, void *context);
+
+/* Shows conntrack's message about each of those flows. */
+int netlink_each_flow(int ns, uint32_t mark, netlink_message_fn *visit, void *context,
+                      struct error *err);
+
+/* A non-blocking socket on which nl_recvmsgs_default visits what rules log to `group`, or NULL. */
+struct nl_sock *netlink_open_log(int ns, uint16_t group, netlink_message_fn *visit, void *context,
+                                 struct error *err);

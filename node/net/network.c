@@ -5,16 +5,20 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/arena.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/thread.h"
+#include "net/denials.h"
 #include "net/egress_process.h"
 #include "net/keeper.h"
 #include "net/netns.h"
 #include "net/plan.h"
+#include "net/restriction.h"
 #include "net/router.h"
 #include "net/slot.h"
 #include "net/uplink.h"
@@ -28,9 +32,10 @@ struct network {
     struct arena arena;
     struct network_config config; /* its text is in the arena, and never NULL */
     struct address_policy policy;
-    int router;
+    int router, rules;
     struct uplink *uplink;
     struct keeper *keeper;
+    struct denials *denials;
 
     pthread_mutex_t lock;        /* for the rest; never held across a call to the kernel */
     char *owners[SLOT_LAST + 1]; /* instance ids; NULL for a free slot */
@@ -77,9 +82,14 @@ static unsigned take_slot(struct network *net, const char *id, struct error *err
     return taken;
 }
 
+static struct restriction_target target_of(const struct network *net, unsigned slot)
+{
+    return (struct restriction_target){ net->router, net->rules, slot };
+}
+
 static int free_slot(struct network *net, unsigned slot, struct error *err)
 {
-    if (slot_detach(net->router, slot, err) < 0)
+    if (slot_detach(net->router, slot, err) < 0 || restriction_end(target_of(net, slot), err) < 0)
         return -1;
     pthread_mutex_lock(&net->lock);
     free(TAKE(net->owners[slot]));
@@ -95,13 +105,32 @@ static void note_owner(unsigned slot, const char *id, void *context)
     net->last_taken = MAX(net->last_taken, slot);
 }
 
-static int adopt_slots(struct network *net, struct error *err)
+static int adopt_slots(struct network *net, struct buffer *slot_rules, struct error *err)
 {
     if (slot_each(net->router, note_owner, net, err) < 0)
         return -1;
-    for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++)
+    for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++) {
         if (text_equal(net->owners[slot], "") && free_slot(net, slot, err) < 0)
             return -1;
+        if (net->owners[slot])
+            restriction_recall(net->rules, slot, slot_rules);
+    }
+    return 0;
+}
+
+/* paddock-egress cannot enter the network's folder, and gets that of the rules by descriptor. */
+static int prepare_folder(struct network *net, struct error *err)
+{
+    const char *dir = net->config.dir;
+    const char *rules = arena_printf(&net->arena, "%s/" RULES_FOLDER, dir);
+    if (folder_make(arena_printf(&net->arena, "%s/" GUESTS_FOLDER, dir), 0700, err) < 0 ||
+        folder_make(rules, 0700, err) < 0)
+        return -1;
+
+    net->rules = open(rules, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (net->rules < 0 || chmod(dir, 0700) < 0 || fchmod(net->rules, 0711) < 0 ||
+        (mkfifo(arena_printf(&net->arena, "%s/" DENIALS_FILE, dir), 0600) < 0 && errno != EEXIST))
+        return error_system(err, "prepare %s", dir);
     return 0;
 }
 
@@ -110,14 +139,16 @@ static int bring_up(struct network *net, struct error *err)
     const struct network_config *config = &net->config;
     if (address_policy_init(&net->policy, config->allow, config->deny, err) < 0)
         return error_wrap(err, "--egress-allow or --egress-deny");
-    if (folder_make(arena_printf(&net->arena, "%s/" GUESTS_FOLDER, config->dir), 0700, err) < 0)
+    if (prepare_folder(net, err) < 0)
         return -1;
 
     net->router = router_open(arena_printf(&net->arena, "%s/" ROUTER_FILE, config->dir), err);
-    if (net->router < 0)
+    auto_buffer struct buffer slot_rules = { 0 };
+    if (net->router < 0 || adopt_slots(net, &slot_rules, err) < 0)
         return -1;
-    net->uplink = uplink_open(config->dir, net->router, &net->policy, err);
-    if (!net->uplink || adopt_slots(net, err) < 0)
+    net->uplink =
+        uplink_open(config->dir, net->router, &net->policy, buffer_text(&slot_rules), err);
+    if (!net->uplink)
         return -1;
     net->keeper = keeper_start(config, net->router, net->uplink, err);
     return net->keeper ? 0 : -1;
@@ -131,7 +162,7 @@ static const char *keep_text(struct network *net, const char *text)
 int network_open(const struct network_config *config, struct network **out, struct error *err)
 {
     struct network *net = xcalloc(1, sizeof *net);
-    net->router = -1;
+    net->router = net->rules = -1;
     pthread_mutex_init(&net->lock, NULL);
     net->config = (struct network_config){
         .dir = keep_text(net, config->dir),
@@ -153,9 +184,11 @@ void network_close(struct network *net)
 {
     if (!net)
         return;
+    denials_stop(net->denials);
     keeper_stop(net->keeper);
     uplink_close(net->uplink);
     fd_release(&net->router);
+    fd_release(&net->rules);
     for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++)
         free(net->owners[slot]);
     pthread_mutex_destroy(&net->lock);
@@ -196,7 +229,7 @@ char *network_namespace_path(const struct network *net, const char *id)
 }
 
 static int make_instance(struct network *net, const char *id, enum network_device device,
-                         bool internet, struct error *err)
+                         const struct egress_policy *policy, struct error *err)
 {
     unsigned slot = take_slot(net, id, err);
     if (slot == NO_SLOT)
@@ -205,15 +238,15 @@ static int make_instance(struct network *net, const char *id, enum network_devic
     auto_fd int guest = netns_create(path, err);
     if (guest < 0 || slot_attach(net->router, slot, guest, device, err) < 0)
         return -1;
-    return slot_assign(net->router, slot, id, internet, err);
+    return restriction_begin(target_of(net, slot), id, policy, err);
 }
 
-int network_create(struct network *net, const char *id, enum network_device device, bool internet,
-                   struct error *err)
+int network_create(struct network *net, const char *id, enum network_device device,
+                   const struct egress_policy *policy, struct error *err)
 {
     if (network_destroy(net, id, err) < 0)
         return -1;
-    if (make_instance(net, id, device, internet, err) == 0)
+    if (make_instance(net, id, device, policy, err) == 0)
         return 0;
 
     struct error undo_err = { 0 };
@@ -242,10 +275,33 @@ int network_destroy(struct network *net, const char *id, struct error *err)
     return netns_remove(path, err);
 }
 
-int network_set_internet(struct network *net, const char *id, bool internet, struct error *err)
+int network_set_egress(struct network *net, const char *id, const struct egress_policy *policy,
+                       struct error *err)
 {
     unsigned slot = find_slot(net, id, err);
-    return slot == NO_SLOT ? -1 : slot_assign(net->router, slot, id, internet, err);
+    return slot == NO_SLOT ? -1 : restriction_change(target_of(net, slot), id, policy, err);
+}
+
+static char *copy_owner(struct network *net, unsigned slot)
+{
+    WITH_LOCK(&net->lock);
+    return net->owners[slot] ? xstrdup(net->owners[slot]) : NULL;
+}
+
+int network_watch_denials(struct network *net, network_denial_fn *report, void *context,
+                          struct error *err)
+{
+    const struct denials_config config = {
+        net->config.dir, net->router, copy_owner, net, report, context,
+    };
+    net->denials = denials_start(&config, err);
+    return net->denials ? 0 : -1;
+}
+
+void network_unwatch_denials(struct network *net)
+{
+    if (net)
+        denials_stop(TAKE(net->denials));
 }
 
 int network_open_tap(struct network *net, const char *id, int *out_fd, struct error *err)

@@ -12,7 +12,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "policy/egress.h"
 
 /* What every guest sees. Snapshots depend on these values, so they never change. */
 #define NETWORK_GUEST_LINK "eth0"
@@ -56,8 +56,8 @@ int network_purge(const char *dir, struct error *err);
  * Makes the namespace and link of instance `id` ([A-Za-z0-9_-], at most 63 characters), replacing
  * any that it has. A failure leaves nothing behind.
  */
-int network_create(struct network *net, const char *id, enum network_device device, bool internet,
-                   struct error *err);
+int network_create(struct network *net, const char *id, enum network_device device,
+                   const struct egress_policy *policy, struct error *err);
 
 /* After a restart: succeeds if the instance's namespace and link are whole, else ERR_NOT_FOUND. */
 int network_adopt(struct network *net, const char *id, struct error *err);
@@ -65,8 +65,21 @@ int network_adopt(struct network *net, const char *id, struct error *err);
 /* Succeeds when already gone, and removes what a crash left half made. */
 int network_destroy(struct network *net, const char *id, struct error *err);
 
-/* Takes effect at once, open connections included. Without internet, DNS is closed too. */
-int network_set_internet(struct network *net, const char *id, bool internet, struct error *err);
+/*
+ * In force on return, open connections included. If a valid policy cannot be set, the instance is
+ * left with no egress at all. Setting the one that it has disturbs nothing.
+ */
+int network_set_egress(struct network *net, const char *id, const struct egress_policy *policy,
+                       struct error *err);
+
+/* `message` is printable ASCII. Repeats are left out, and each instance's rate is bounded. */
+typedef void network_denial_fn(void *context, const char *id, const char *message);
+
+/* Calls `report` on a thread of its own, until unwatch or close. Neither call is thread-safe. */
+int network_watch_denials(struct network *net, network_denial_fn *report, void *context,
+                          struct error *err);
+/* Accepts NULL. */
+void network_unwatch_denials(struct network *net);
 
 /* The file to give to setns(2) or to name in an OCI bundle. The caller frees it. */
 char *network_namespace_path(const struct network *net, const char *id);

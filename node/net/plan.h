@@ -14,6 +14,11 @@
 /* A link's device group. A new link is in group 0, so it starts closed. */
 #define GROUP_CLOSED 0U
 #define GROUP_INTERNET 1U
+#define GROUP_BY_ADDRESS 2U /* the slot's own chain decides */
+#define GROUP_BY_NAME 3U    /* the same, and paddock-egress gets the web traffic that is left */
+
+#define PROXY_PORT 3128 /* on the resolver's address */
+#define DENIAL_LOG_GROUP 1
 
 /* Each node takes a /31 out of 169.254.64.0/20. */
 #define UPLINK_ADDRESS_BASE UINT32_C(0xa9fe4000)

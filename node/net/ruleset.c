@@ -1,5 +1,6 @@
 #include "net/ruleset.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "net/network.h"
@@ -12,6 +13,12 @@
 #define ANY_UPLINK "\"" UPLINK_HOST_PREFIX "*\""
 
 /* clang-format off */
+
+/* Limited for each slot, so that one sandbox's flood does not drown the others' denials. */
+#define LOG_DENIAL(reason) \
+    "  tcp flags & rst != 0 drop\n" \
+    "  add @noise { meta mark limit rate 50/second burst 100 packets } log " reason \
+    " group " NUMBER_TEXT(DENIAL_LOG_GROUP) " snaplen 64 queue-threshold 1\n"
 
 /*
  * All guests have one address, so their links tell them apart. A packet is marked with its slot and
@@ -33,6 +40,7 @@ static const char router_chains[] =
     "chain classify_own {\n"
     "  type filter hook output priority raw\n"
     "  ip saddr $gateway meta l4proto tcp notrack\n"
+    "  ip daddr $guest meta l4proto tcp notrack\n"
     "}\n"
     "chain remember_slot {\n"
     "  type filter hook prerouting priority mangle\n"
@@ -48,36 +56,77 @@ static const char router_chains[] =
     "  meta l4proto tcp reject with tcp reset\n"
     "  reject\n"
     "}\n"
-    "chain admit {\n"
-    "  ct state established,related accept\n"
+    "chain deny {\n"
+    LOG_DENIAL("")
+    "  goto refuse\n"
+    "}\n"
+    "chain deny_closed {\n"
+    LOG_DENIAL("prefix \"that address is closed\"")
+    "  goto refuse\n"
+    "}\n"
+    "chain check_flow {\n"
+    "  ct state established,related return\n"
     "  ct state != new drop\n"
     "  add @flows { meta mark ct count over " NUMBER_TEXT(FLOWS_PER_SANDBOX) " } goto refuse\n"
+    "}\n"
+    "chain admit {\n"
+    "  jump check_flow\n"
     "  accept\n"
     "}\n"
+    /* Every packet is judged, not only a flow's first, so a new policy binds open connections. */
     "chain outbound {\n"
-    "  iifgroup != $internet goto refuse\n"
-    "  ip daddr @host goto refuse\n"
-    "  ip daddr @denied goto refuse\n"
-    "  ip daddr @special ip daddr != @opened goto refuse\n"
-    "  oifname $uplink meta l4proto { tcp, udp, icmp } goto admit\n"
+    "  iifgroup $closed goto deny\n"
+    "  ip daddr @host goto deny_closed\n"
+    "  ip daddr @denied goto deny_closed\n"
+    "  ip daddr @special ip daddr != @opened goto deny_closed\n"
+    "  oifname != $uplink drop\n"
+    "  meta l4proto != { tcp, udp, icmp } drop\n"
+    "  jump check_flow\n"
+    "  iifgroup $internet accept\n"
+    "  meta mark vmap @rules\n"
+    "  goto deny\n"
+    "}\n"
+    "chain inbound {\n"
+    "  oifgroup $internet accept\n"
+    "  oifgroup != $closed ct state related accept\n"
+    "  oifgroup != $closed meta mark vmap @rules\n"
+    "  meta l4proto tcp reject with tcp reset\n"
     "}\n"
     "chain forward {\n"
     "  type filter hook forward priority filter; policy drop\n"
     "  iifname " ANY_SLOT " goto outbound\n"
-    "  oifgroup $internet ct state established,related accept\n"
+    "  ct state established,related goto inbound\n"
     "}\n"
     "chain input {\n"
     "  type filter hook input priority filter; policy drop\n"
+    "  iifname != " ANY_SLOT " ct state established,related accept\n"
     "  iifname != " ANY_SLOT " drop\n"
     "  ip daddr $gateway tcp flags & (syn | ack) != syn accept\n"
-    "  iifgroup $internet ip daddr $resolver meta l4proto { tcp, udp } th dport 53 goto admit\n"
-    "  goto refuse\n"
+    "  iifgroup $closed goto deny\n"
+    "  ip daddr $resolver meta l4proto { tcp, udp } th dport 53 goto admit\n"
+    "  ct status dnat goto admit\n"
+    "  goto deny_closed\n"
     "}\n"
+    /* Beyond the uplink go the resets of chain inbound, and the connections of paddock-egress. */
     "chain output {\n"
     "  type filter hook output priority filter; policy drop\n"
     "  ip daddr $guest accept\n"
+    "  ct state established,related ct direction reply oif lo accept\n"
+    "  ip daddr @host goto refuse\n"
+    "  ip daddr @denied drop\n"
+    "  ip daddr @special ip daddr != @opened drop\n"
+    "  oifname $uplink meta l4proto tcp accept\n"
     "}\n"
 
+    "chain divert {\n"
+    "  type nat hook prerouting priority dstnat\n"
+    "  iifgroup != $by_name accept\n"
+    "  ip daddr @host accept\n"
+    "  ip daddr @denied accept\n"
+    "  ip daddr @special ip daddr != @opened accept\n"
+    "  meta mark vmap @rules\n"
+    "  tcp dport { 80, 443 } dnat ip to $resolver:" NUMBER_TEXT(PROXY_PORT) "\n"
+    "}\n"
     "chain identify {\n"
     "  type nat hook input priority 100\n"
     "  snat ip to meta mark map @identities\n"
@@ -197,16 +246,47 @@ void ruleset_router(struct buffer *out, const struct address_policy *policy)
 {
     buffer_printf(out, "define guest = %s; define gateway = %s; define resolver = %s\n",
                   NETWORK_GUEST_ADDRESS, NETWORK_GATEWAY_ADDRESS, NETWORK_RESOLVER_ADDRESS);
-    buffer_printf(out, "define uplink = \"%s\"; define internet = %u\n", UPLINK_ROUTER_LINK,
-                  GROUP_INTERNET);
+    buffer_printf(out, "define uplink = \"%s\"\n", UPLINK_ROUTER_LINK);
+    buffer_printf(out, "define closed = %u; define internet = %u; define by_name = %u\n",
+                  GROUP_CLOSED, GROUP_INTERNET, GROUP_BY_NAME);
 
     write_table_start(out, "paddock", policy);
     buffer_puts(out, "set host { type ipv4_addr; }\n");
     buffer_printf(out, "set flows { type mark; flags dynamic; size %u; }\n", SLOT_LAST);
+    buffer_printf(out, "set noise { type mark; flags dynamic; size %u; }\n", SLOT_LAST);
+    buffer_puts(out, "map rules { type mark : verdict; }\n");
     write_slot_maps(out);
     buffer_puts(out, router_chains);
     buffer_puts(out, "}\n");
     buffer_puts(out, router_arp_table);
+}
+
+static void write_spans(struct buffer *out, const struct address_span *spans, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        buffer_printf(out, "%" PRIu32, spans[i].first);
+        if (spans[i].last != spans[i].first)
+            buffer_printf(out, " - %" PRIu32, spans[i].last);
+        buffer_puts(out, ", ");
+    }
+}
+
+/* The chain accepts what the slot may exchange, in either direction, and returns for the rest. */
+void ruleset_slot(struct buffer *out, unsigned slot, const struct egress_rules *rules)
+{
+    static const char *const far_ends[] = { "iifname " ANY_SLOT " ip daddr",
+                                            "iifname != " ANY_SLOT " ip saddr" };
+    struct address_span spans[EGRESS_SPANS_MAX];
+    size_t count = egress_permitted_spans(rules, spans);
+
+    auto_free char *chain = xasprintf("inet paddock slot%u", slot);
+    buffer_printf(out, "add chain %s; flush chain %s\n", chain, chain);
+    for (size_t i = 0; count > 0 && i < ARRAY_LEN(far_ends); i++) {
+        buffer_printf(out, "add rule %s %s { ", chain, far_ends[i]);
+        write_spans(out, spans, count);
+        buffer_puts(out, "} accept\n");
+    }
+    buffer_printf(out, "add element inet paddock rules { %u : jump slot%u }\n", slot, slot);
 }
 
 void ruleset_host_addresses(struct buffer *out, const uint32_t *addresses, size_t count)

@@ -1,15 +1,18 @@
-/* The text of the node's nftables rules. Each function only appends to `out`. No rule names a
- * single sandbox, so sandboxes come and go without a reload. */
+/* The text of the node's nftables rules. Each function only appends to `out`. Only a sandbox
+ * with lists has rules of its own; the others come and go without a reload. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "policy/address.h"
+#include "policy/egress.h"
 
 /* Replaces the router's tables. Apply it together with ruleset_host_addresses. */
 void ruleset_router(struct buffer *out, const struct address_policy *policy);
+
+/* Replaces the addresses that a slot may reach while its group says that they count. */
+void ruleset_slot(struct buffer *out, unsigned slot, const struct egress_rules *rules);
 
 /* Replaces the router's list of the host's addresses, given in host byte order. */
 void ruleset_host_addresses(struct buffer *out, const uint32_t *addresses, size_t count);

@@ -94,9 +94,8 @@ int slot_attach(int router, unsigned slot, int guest, enum network_device device
     return netlink_add_rule(sock, slot, TABLE_BASE + slot, err);
 }
 
-int slot_assign(int router, unsigned slot, const char *id, bool internet, struct error *err)
+int slot_assign(int router, unsigned slot, const char *id, uint32_t group, struct error *err)
 {
-    uint32_t group = internet ? GROUP_INTERNET : GROUP_CLOSED;
     auto_netlink struct nl_sock *sock = netlink_open(router, err);
     if (!sock)
         return -1;
@@ -110,7 +109,7 @@ int slot_assign(int router, unsigned slot, const char *id, bool internet, struct
  */
 int slot_detach(int router, unsigned slot, struct error *err)
 {
-    if (slot_assign(router, slot, NULL, false, err) < 0 && err->code != ERR_NOT_FOUND)
+    if (slot_assign(router, slot, NULL, GROUP_CLOSED, err) < 0 && err->code != ERR_NOT_FOUND)
         return -1;
     auto_netlink struct nl_sock *sock = netlink_open(router, err);
     if (!sock || netlink_delete_rule(sock, slot, TABLE_BASE + slot, err) < 0 ||

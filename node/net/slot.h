@@ -9,7 +9,7 @@
 /* Makes the link, closed and unnamed. After a failure, detach. */
 int slot_attach(int router, unsigned slot, int guest, enum network_device device,
                 struct error *err);
-int slot_assign(int router, unsigned slot, const char *id, bool internet, struct error *err);
+int slot_assign(int router, unsigned slot, const char *id, uint32_t group, struct error *err);
 
 /* Removes whatever there is of it, tracked connections included, so the slot can be used again. */
 int slot_detach(int router, unsigned slot, struct error *err);

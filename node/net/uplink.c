@@ -182,7 +182,7 @@ static int refresh_table(struct uplink *uplink, int lock, struct error *err)
 
 /* The router refuses the host's addresses too, so that they stay closed without the host's table.
  */
-static int refresh_router(struct uplink *uplink, struct error *err)
+static int refresh_router(struct uplink *uplink, const char *slot_rules, struct error *err)
 {
     auto_host_addresses struct host_addresses addresses = { 0 };
     if (host_addresses_read(uplink->names.link, &addresses, err) < 0)
@@ -195,7 +195,7 @@ static int refresh_router(struct uplink *uplink, struct error *err)
     auto_buffer struct buffer commands = { 0 };
     if (!uplink->addresses_in_force)
         ruleset_router(&commands, uplink->policy);
-    buffer_puts(&commands, listed.data);
+    buffer_printf(&commands, "%s%s", slot_rules, listed.data);
 
     auto_netns int way_back = netns_enter(uplink->router, err);
     if (way_back < 0 || nft_apply(commands.data, err) < 0)
@@ -206,7 +206,7 @@ static int refresh_router(struct uplink *uplink, struct error *err)
 }
 
 /* Rules first: until the default route is there, nothing leaves a new router. */
-static int connect_router(struct uplink *uplink, struct error *err)
+static int connect_router(struct uplink *uplink, const char *slot_rules, struct error *err)
 {
     const char *link = uplink->names.link;
     auto_fd int lock = forwarding_lock(err);
@@ -219,7 +219,7 @@ static int connect_router(struct uplink *uplink, struct error *err)
         choose_address(uplink, err) < 0 || refresh_table(uplink, lock, err) < 0 ||
         netns_disable_ipv6(link, err) < 0 ||
         set_up_end(host, link, uplink->host_address, RT_SCOPE_LINK, err) < 0 ||
-        refresh_router(uplink, err) < 0 ||
+        refresh_router(uplink, slot_rules, err) < 0 ||
         set_up_end(router, UPLINK_ROUTER_LINK, uplink->host_address + 1, RT_SCOPE_UNIVERSE, err) <
             0 ||
         netlink_await_carrier(host, link, err) < 0)
@@ -229,11 +229,11 @@ static int connect_router(struct uplink *uplink, struct error *err)
 }
 
 struct uplink *uplink_open(const char *dir, int router, const struct address_policy *policy,
-                           struct error *err)
+                           const char *slot_rules, struct error *err)
 {
     struct uplink *uplink = xmalloc(sizeof *uplink);
     *uplink = (struct uplink){ .names = names_of(dir), .router = router, .policy = policy };
-    if (connect_router(uplink, err) < 0) {
+    if (connect_router(uplink, slot_rules, err) < 0) {
         uplink_close(uplink);
         return NULL;
     }
@@ -251,7 +251,7 @@ void uplink_close(struct uplink *uplink)
 
 int uplink_refresh(struct uplink *uplink, struct error *err)
 {
-    if (refresh_router(uplink, err) < 0)
+    if (refresh_router(uplink, "", err) < 0)
         return -1;
     auto_fd int lock = forwarding_lock(err);
     return lock < 0 ? -1 : refresh_table(uplink, lock, err);

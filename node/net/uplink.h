@@ -8,9 +8,12 @@
 
 struct uplink;
 
-/* Connects the namespace `router` to the host, or adopts its link. Borrows both for its life. */
+/*
+ * Connects the namespace `router` to the host, or adopts its link. Borrows it and `policy` for its
+ * life. The router's rules are replaced, in one transaction with the commands in `slot_rules`.
+ */
 struct uplink *uplink_open(const char *dir, int router, const struct address_policy *policy,
-                           struct error *err);
+                           const char *slot_rules, struct error *err);
 void uplink_close(struct uplink *uplink);
 
 /* Catches up with the host: its addresses, its forwarding, a firewall reload that took our table.

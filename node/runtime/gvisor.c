@@ -314,7 +314,8 @@ static int restore(struct gvisor *gvisor, const struct machine *machine,
 static int extract_layer(struct gvisor *gvisor, const struct machine *machine,
                          const struct launch *launch, int file, struct error *err)
 {
-    if (network_set_internet(machine->network, machine->id, false, err) < 0 ||
+    const struct egress_policy off = { .off = true };
+    if (network_set_egress(machine->network, machine->id, &off, err) < 0 ||
         restore(gvisor, machine, launch, err) < 0 ||
         pack_layer(gvisor, machine, file, launch->patience, err) < 0 ||
         cgroup_kill(machine->cgroup, err) < 0)
@@ -326,7 +327,7 @@ static int extract_layer(struct gvisor *gvisor, const struct machine *machine,
         if (file_remove_tree(path, err) < 0)
             return -1;
     }
-    return network_create(machine->network, machine->id, gvisor_ops.device, launch->internet, err);
+    return network_create(machine->network, machine->id, gvisor_ops.device, launch->egress, err);
 }
 
 /* A read-only tar file of the writable layer to begin with, which is empty for a new disk. */

@@ -45,7 +45,7 @@ struct launch {
     const char *root_image;       /* the template's erofs file */
     const struct artifact *saved; /* NULL: a new disk */
     bool restore_memory;
-    bool internet; /* what its network was made with */
+    const struct egress_policy *egress; /* what its network was made with */
     /* For a boot; restored memory has its own. */
     const char *hostname;
     const char *secret_hash; /* the guest's --secret-hash */

@@ -179,7 +179,7 @@ static void *work(void *argument)
     for (int i = worker->number; i < GUESTS && worker->result == 0; i += THREADS) {
         auto_free char *id = xasprintf("%d", i);
         worker->result = worker->create
-                             ? network_create(world.net, id, NETWORK_VETH, true, &worker->err)
+                             ? network_create(world.net, id, NETWORK_VETH, OPEN, &worker->err)
                              : network_destroy(world.net, id, &worker->err);
     }
     return NULL;
@@ -228,7 +228,7 @@ Test(host, bad_settings_and_ids_are_refused_by_name)
     cr_expect(strstr(err.message, "--dns: 'dns.test'"), "%s", err.message);
 
     world_start((struct network_config){ 0 });
-    cr_assert_eq(network_create(world.net, "../router", NETWORK_VETH, true, &err), -1);
+    cr_assert_eq(network_create(world.net, "../router", NETWORK_VETH, OPEN, &err), -1);
     cr_expect_eq(err.code, ERR_INVALID);
 }
 

@@ -136,7 +136,7 @@ Test(traffic, closing_the_internet_cuts_open_flows_both_ways)
     cr_assert_eq(try_tcp(guest, OUTSIDE_PUBLIC, 80), ECONNREFUSED);
     cr_assert_eq(try_tcp(guest, NETWORK_RESOLVER_ADDRESS, 53), ECONNREFUSED);
 
-    MUST(network_set_internet(world.net, "a", true, &err));
+    MUST(network_set_egress(world.net, "a", OPEN, &err));
     int server = socket_in(world.outside, SOCK_DGRAM, NULL, 80);
     int client = udp_to_outside(guest, NULL, 80);
     say(client, "open");
@@ -144,7 +144,7 @@ Test(traffic, closing_the_internet_cuts_open_flows_both_ways)
     say(server, "still open");
     hear(client, "still open");
 
-    MUST(network_set_internet(world.net, "a", false, &err));
+    MUST(network_set_egress(world.net, "a", OFF, &err));
     say(server, "in");
     cr_assert(is_silent(client));
     say(client, "out");
@@ -260,7 +260,7 @@ Test(traffic, a_tap_carries_the_agents_frames_and_outlives_its_descriptor)
         VNET_HEADER = 10,
         ADDRESSES = VNET_HEADER + 14 + 12
     };
-    MUST(network_create(world.net, "vm", NETWORK_TAP, true, &err));
+    MUST(network_create(world.net, "vm", NETWORK_TAP, OPEN, &err));
     world_start((struct network_config){ 0 });
     int tap = -1;
     MUST(network_open_tap(world.net, "vm", &tap, &err));

@@ -73,7 +73,7 @@ void world_start(struct network_config config)
 
 int guest_new(struct network *net, const char *id, bool internet)
 {
-    MUST(network_create(net, id, NETWORK_VETH, internet, &err));
+    MUST(network_create(net, id, NETWORK_VETH, internet ? OPEN : OFF, &err));
     auto_free char *path = network_namespace_path(net, id);
     return MUST(netns_open(path, &err));
 }

@@ -18,6 +18,8 @@
 #define NODE_DIR "/run/node"
 #define OTHER_NODE_DIR "/run/other-node"
 #define PATIENCE_MS 20000
+#define OPEN (&(struct egress_policy){ 0 })
+#define OFF (&(struct egress_policy){ .off = true })
 
 /* Runs a call whose last argument is `&err`. */
 #define MUST(call)                                                                                 \

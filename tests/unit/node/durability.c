@@ -73,11 +73,28 @@ Test(durability, a_torn_first_write_is_no_value_but_two_bad_slots_are_damage)
 
 static void keep_record(const struct record *record, void *copy)
 {
-    *(struct record *)copy = *record;
+    struct record *kept = copy;
+    *kept = *record;
+    kept->egress = record->egress ? message_copy(&arena, &record->egress->base) : NULL;
+}
+
+Test(durability, a_value_may_outgrow_its_slot)
+{
+    static char large[20000];
+    memset(large, 'x', sizeof large - 1);
+    const char *const values[] = { "small", large, "after", large, "last" };
+    for (size_t i = 0; i < ARRAY_LEN(values); i++) {
+        struct bytes value = { values[i], strlen(values[i]) };
+        cr_assert_eq(slots_write(dir, "value", value, &err), 0, "%s", err.message);
+        cr_assert_eq(slots_read(dir, "value", &arena, &value, &err), 0, "%s", err.message);
+        cr_assert_str_eq(value.data, values[i]);
+    }
 }
 
 Test(durability, a_record_comes_back_whole)
 {
+    Control__Egress egress = CONTROL__EGRESS__INIT;
+    egress.off = true;
     struct record record = {
         .id = "abc",
         .generation = 2,
@@ -89,7 +106,7 @@ Test(durability, a_record_comes_back_whole)
         .changed_ms = 8,
         .frozen = true,
         .resources = { 9, 10, 11, 12 },
-        .no_internet = true,
+        .egress = &egress,
         .timeout_s = 13,
         .started_ms = 14,
         .instance_id = "machine",
@@ -109,7 +126,7 @@ Test(durability, a_record_comes_back_whole)
     cr_expect_arr_eq(message_pack(&arena, &record_status(&copy, &arena)->base).data, status.data,
                      status.len);
     cr_expect_arr_eq(&copy.resources, &record.resources, sizeof record.resources);
-    cr_expect(copy.no_internet && copy.is_unreported);
+    cr_expect(copy.egress->off && copy.is_unreported);
     cr_expect(copy.timeout_s == 13 && copy.started_ms == 14 && copy.operation_id == 15);
     cr_expect_str_eq(copy.instance_id, "machine");
     cr_expect_str_eq(copy.image_id, "pause-image");
