@@ -1,14 +1,18 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
+
+/* As deep as a path can reach. Each level takes a descriptor and some stack. */
+#define MAX_DEPTH (PATH_MAX / 2)
 
 int file_read(int dir, const char *path, size_t max_len, struct buffer *out, struct error *err)
 {
@@ -80,15 +84,48 @@ int file_sync(int dir, const char *path, struct error *err)
     return fd < 0 || fsync(fd) < 0 ? error_system(err, "sync %s", path) : 0;
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
-                        UNUSED struct FTW *position)
+static int remove_at(int dir, const char *name, int depth);
+
+static int remove_contents(int parent, const char *name, int depth)
 {
-    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
+    auto_fd int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return errno == ENOENT ? 0 : -1;
+
+    int dir = fd_take(&fd), result = 0;
+    for (const struct dirent *entry; result == 0 && (entry = readdir(folder));) {
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            result = remove_at(dir, entry->d_name, depth + 1);
+    }
+    int failure = errno;
+    closedir(folder);
+    errno = failure;
+    return result;
+}
+
+/* By descriptor, so that whoever owns a folder in the tree cannot swap it for a link meanwhile. */
+static int remove_at(int dir, const char *name, int depth)
+{
+    if (unlinkat(dir, name, 0) == 0 || errno == ENOENT || errno == ENOTDIR)
+        return 0;
+    if (errno != EISDIR)
+        return -1;
+
+    /* A mount point says EBUSY here. Device numbers would not tell one: a bind mount shares its
+     * parent's, and the files of an overlay do not. */
+    if (unlinkat(dir, name, AT_REMOVEDIR) == 0 || errno == ENOENT)
+        return 0;
+    if (errno != ENOTEMPTY && errno != EEXIST)
+        return -1;
+
+    errno = ENAMETOOLONG;
+    if (depth == MAX_DEPTH || remove_contents(dir, name, depth) < 0)
+        return -1;
+    return unlinkat(dir, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -1 : 0;
 }
 
 int file_remove_tree(const char *path, struct error *err)
 {
-    if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 && errno != ENOENT)
-        return error_system(err, "remove %s", path);
-    return 0;
+    return remove_at(AT_FDCWD, path, 0) < 0 ? error_system(err, "remove %s", path) : 0;
 }

@@ -18,5 +18,6 @@ int file_replace(int dir, const char *path, const void *data, size_t len, mode_t
 int folder_make(const char *path, mode_t mode, struct error *err);
 /* fsync of a file or folder. */
 int file_sync(int dir, const char *path, struct error *err);
-/* Removes a file or tree without following links or entering mounts. Succeeds if it is gone. */
+/* Removes a file or tree, and succeeds if it is gone. Follows no link in it, and fails at a mount
+ * point without entering it. A failure sets errno too. */
 int file_remove_tree(const char *path, struct error *err);

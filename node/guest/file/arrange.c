@@ -1,33 +1,19 @@
 /* MakeDir, Move and Remove. */
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/id.h"
 #include "base/text.h"
 #include "file/calls.h"
 #include "file/entry.h"
 #include "file/path.h"
 
-enum {
-    OPEN_FOLDERS_MAX = 16
-};
-
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
-                        UNUSED struct FTW *position)
-{
-    return remove(path) < 0 && errno != ENOENT ? -1 : 0;
-}
-
-/* Not file_remove_tree: on an overlay, it would take every file for a mount and pass it by. */
 static int remove_tree(const char *path, struct error *err)
 {
-    if (nftw(path, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT &&
-        errno != ENOTDIR)
-        return path_fail(err, "remove", path);
-    return 0;
+    return file_remove_tree(path, err) < 0 ? path_fail(err, "remove", path) : 0;
 }
 
 int handle_make_dir(struct session *session, const Guest__Request *request, struct error *err)
