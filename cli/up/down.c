@@ -26,6 +26,7 @@ static int run_down(struct call *call, struct error *err)
     if (require_root("down", err) < 0)
         return -1;
     if (layout_init(&layout, call->arena, options->dir, err) < 0 ||
+        require_trusted_folder(layout.dir, err) < 0 ||
         layout_lock_for_down(&layout, &lock, err) < 0) {
         if (err->code != ERR_NOT_FOUND)
             return -1;

@@ -1,12 +1,16 @@
 #include "up/requirements.h"
 
 #include <dirent.h>
+#include <libgen.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/socket.h"
+#include "up/account.h"
 
 /* Enough for Postgres to start. The node itself refuses sandboxes that it has no room for. */
 #define MIN_FREE_MIB 256
@@ -15,6 +19,30 @@ int require_root(const char *verb, struct error *err)
 {
     if (geteuid() != 0)
         return error_set(err, ERR_FORBIDDEN, "'paddock %s' needs root: run it with sudo", verb);
+    return 0;
+}
+
+/* Above the folder, only what lies in a place like /tmp can be a stranger's work. */
+int require_trusted_folder(const char *dir, struct error *err)
+{
+    auto_free char *copy = xstrdup(dir);
+    bool is_cluster = true;
+
+    for (char *path = copy; strlen(path) > 1; path = dirname(path), is_cluster = false) {
+        auto_free char *above = xasprintf("%s/..", path);
+        struct stat own, parent;
+        if (stat(path, &own) < 0 || stat(above, &parent) < 0)
+            return error_system(err, "examine %s", path);
+
+        if ((own.st_mode & S_IWOTH) && (is_cluster || !(own.st_mode & S_ISVTX)))
+            return error_set(err, ERR_FORBIDDEN, "every user can write to %s: choose another --dir",
+                             path);
+        bool is_ours = own.st_uid == 0 || own.st_uid == account_of_caller().uid;
+        if (!is_ours && (is_cluster || (parent.st_mode & S_IWOTH)))
+            return error_set(err, ERR_FORBIDDEN,
+                             "%s belongs to another user (uid %u): choose another --dir", path,
+                             own.st_uid);
+    }
     return 0;
 }
 

@@ -89,7 +89,8 @@ static int run_up(struct call *call, struct error *err)
     umask(022);
     if (require_root("up", err) < 0 || folder_make(options->dir, 0755, err) < 0 ||
         layout_init(&layout, call->arena, options->dir, err) < 0 ||
-        require_disk_space(layout.dir, err) < 0 || layout_make_folders(&layout, err) < 0)
+        require_trusted_folder(layout.dir, err) < 0 || require_disk_space(layout.dir, err) < 0 ||
+        layout_make_folders(&layout, err) < 0)
         return -1;
 
     supervisor_init(&supervisor, &layout);

@@ -183,6 +183,23 @@ def test_no_disk_space(new_cluster):
     assert "--dir" in line
 
 
+@pytest.mark.parametrize("which", ["state", "."], ids=["the folder", "its parent"])
+@pytest.mark.parametrize(
+    ("owner", "mode", "why"), [(NOBODY.pw_uid, 0o755, "another user"), (0, 0o777, "every user")]
+)
+def test_a_folder_that_others_could_have_filled(cluster, which, owner, mode, why):
+    with tempfile.TemporaryDirectory() as home:
+        state = Path(home, "state")
+        state.mkdir()
+        os.chown(Path(home, which), owner, 0)
+        Path(home, which).chmod(mode)
+        for verb in ("up", "down"):
+            done = cluster.cli(verb, "--dir", str(state), env=cluster.base_env, timeout=60)
+            assert done.returncode == 1
+            assert why in done.stderr
+        assert not any(state.iterdir())
+
+
 def test_no_template(new_cluster, tmp_path):
     assert "ops/up" in refusal(new_cluster("--cache-dir", str(tmp_path)))
 
