@@ -190,6 +190,21 @@ int field_assign_text(const struct field *field, const char *text, struct arena 
     abort();
 }
 
+/* Unknown names are refused: a mistyped filter must not list, or clean up, everything. */
+int fields_decode_texts(const struct field *fields, const struct pairs *texts, struct arena *arena,
+                        void *args, struct error *err)
+{
+    for (size_t i = 0; i < texts->count; i++) {
+        struct pair text = texts->items[i];
+        const struct field *field = field_find(fields, text.key, FOR_REST);
+        if (!field)
+            return error_set(err, ERR_INVALID, "there is no query parameter '%s'", text.key);
+        if (field_assign_text(field, text.value, arena, args, err) < 0)
+            return error_set(err, err->code, "%s %s", text.key, err->message);
+    }
+    return 0;
+}
+
 static bool is_given(const struct field *field, const void *slot)
 {
     switch (field->type) {

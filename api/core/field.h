@@ -73,5 +73,8 @@ int field_append_item(const struct field *field, const char *item, struct arena 
 int field_append_pair(const struct field *field, struct pair pair, struct arena *arena, void *args,
                       struct error *err);
 
+/* field_assign_text for each parameter of a query. */
+int fields_decode_texts(const struct field *fields, const struct pairs *texts, struct arena *arena,
+                        void *args, struct error *err);
 int fields_check_required(const struct field *fields, enum audience audience, const void *args,
                           struct error *err);

@@ -7,6 +7,7 @@
 #include "base/id.h"
 #include "base/text.h"
 #include "envd/signature.h"
+#include "envd/transfer.h"
 #include "http/address.h"
 #include "http/router.h"
 #include "service/token.h"
@@ -70,14 +71,18 @@ static bool is_signing_token(const void *url, const char *token)
 static int check_signature(struct request *req, const char *id, struct sandbox *out,
                            struct error *err)
 {
+    /* Decoded as for the handler, or a name in another spelling would escape the signature. */
+    struct transfer_args args = { 0 };
+    if (fields_decode_texts(transfer_fields, &req->query, &req->arena, &args, err) < 0)
+        return -1;
     struct signed_url url = {
-        .path = pairs_get(&req->query, "path"),
+        .path = args.path,
         .operation = text_equal(req->method, "POST") ? "write" : "read",
-        .user = pairs_get(&req->query, "username"),
-        .expiry = pairs_get(&req->query, "signature_expiration"),
+        .user = args.user,
+        .expiry = args.expiry,
     };
     int64_t expiry_s = INT64_MAX;
-    if (!signature_decode(pairs_get(&req->query, "signature"), url.digest))
+    if (!signature_decode(args.signature, url.digest))
         return error_set(err, ERR_UNAUTHENTICATED, "invalid signature");
     if (url.expiry && !text_to_int(url.expiry, &expiry_s))
         return error_set(err, ERR_INVALID, "signature_expiration must be a Unix time in seconds");

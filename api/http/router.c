@@ -75,19 +75,10 @@ static int find_route(struct request *req, struct error *err)
     return error_set(err, ERR_METHOD, "%s takes %s, not %s", req->path, allowed.data, req->method);
 }
 
-/* Unknown names are refused: a mistyped filter must not list, or clean up, everything. */
 static int decode_texts(struct request *req, const struct pairs *texts, struct error *err)
 {
     const struct field *fields = req->route->action->fields;
-    for (size_t i = 0; fields && i < texts->count; i++) {
-        struct pair text = texts->items[i];
-        const struct field *field = field_find(fields, text.key, FOR_REST);
-        if (!field)
-            return error_set(err, ERR_INVALID, "there is no query parameter '%s'", text.key);
-        if (field_assign_text(field, text.value, &req->arena, req->args, err) < 0)
-            return error_set(err, err->code, "%s %s", text.key, err->message);
-    }
-    return 0;
+    return fields ? fields_decode_texts(fields, texts, &req->arena, req->args, err) : 0;
 }
 
 static int authenticate(struct request *req, struct error *err)

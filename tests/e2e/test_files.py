@@ -169,6 +169,8 @@ def test_a_signed_url_allows_one_thing_to_anyone_until_it_expires(create_sandbox
         httpx.get(upload),
         httpx.get(httpx.URL(download).copy_set_param("path", "/etc/shadow")),
         httpx.get(download + "&username=root"),
+        httpx.get(download + "&user_name=root"),
+        httpx.get(download + "&Path=/etc/passwd"),
         httpx.post(httpx.URL(upload).copy_remove_param("signature_expiration"), content=b"x"),
     ):
         assert (refused.status_code, refused.json()["message"]) == (401, "invalid signature")
