@@ -3,13 +3,37 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+/* Parsed, a value takes up to a hundred times the bytes that spell it. */
+#define MAX_VALUES 16384
+
 static void release(void *value)
 {
     json_decref(value);
 }
 
+/* At least as many as there are, and at most twice that. */
+static size_t count_values(const char *text, size_t len)
+{
+    size_t count = 1;
+    bool is_quoted = false;
+    for (size_t at = 0; at < len; at++) {
+        if (text[at] == '\\')
+            at++;
+        else if (text[at] == '"')
+            is_quoted = !is_quoted;
+        else if (!is_quoted)
+            count += text[at] == ',' || text[at] == '[' || text[at] == '{';
+    }
+    return count;
+}
+
 json_t *json_parse(struct arena *arena, struct bytes text, struct error *err)
 {
+    if (count_values(text.data, text.len) > MAX_VALUES) {
+        error_format(err, ERR_INVALID, "the JSON holds more than %d values", MAX_VALUES);
+        return NULL;
+    }
+
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     size_t skip = text.len >= 3 && memcmp(text.data, byte_order_mark, 3) == 0 ? 3 : 0;
 

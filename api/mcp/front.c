@@ -74,8 +74,8 @@ static void reply_refusal(struct request *req, const struct error *err)
 static const struct route routes[] = {
     { "POST", "/mcp", &mcp_action, handle_post, 200, BODY_WHOLE, MAX_MESSAGE },
     { "POST", "/mcp/v1", &mcp_action, handle_post, 200, BODY_WHOLE, MAX_MESSAGE },
-    { "*", "/mcp", &mcp_action, handle_other, 405, BODY_WHOLE },
-    { "*", "/mcp/v1", &mcp_action, handle_other, 405, BODY_WHOLE },
+    { "*", "/mcp", &mcp_action, handle_other, 405, BODY_STREAMED },
+    { "*", "/mcp/v1", &mcp_action, handle_other, 405, BODY_STREAMED },
     { 0 },
 };
 
