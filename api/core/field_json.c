@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "base/text.h"
 
+#define MAX_LOGGED_UNKNOWN 4 /* of one object, so that a request cannot flood the log */
+
 struct decoder {
     enum audience audience;
     struct arena *arena;
@@ -156,10 +158,33 @@ static int refuse_unknown(const struct field *fields, const char *name, struct e
                      known.len ? known.data : "none");
 }
 
+static size_t count_fields(const struct field *fields)
+{
+    size_t count = 0;
+    while (fields && fields[count].name)
+        count++;
+    return count;
+}
+
+static int decode_member(struct decoder *decoder, const struct field *field, const char *name,
+                         json_t *value, struct error *err)
+{
+    if (field->type != FIELD_OBJECT || !json_is_object(value))
+        return decode_value(decoder, field, value, err) < 0
+                   ? error_set(err, err->code, "%s %s", name, err->message)
+                   : 0;
+    if (fields_decode(field->members, value, decoder->audience, decoder->arena, decoder->args,
+                      err) < 0)
+        return error_set(err, err->code, "%s.%s", name, err->message);
+    return 0;
+}
+
 int fields_decode(const struct field *fields, json_t *object, enum audience audience,
                   struct arena *arena, void *args, struct error *err)
 {
     struct decoder decoder = { audience, arena, args };
+    const json_t **given = ARENA_NEW(arena, const json_t *, count_fields(fields));
+    size_t unknown = 0;
     const char *name;
     json_t *value;
     json_object_foreach (object, name, value) {
@@ -170,14 +195,15 @@ int fields_decode(const struct field *fields, json_t *object, enum audience audi
             continue;
         if (!field && audience == FOR_MCP)
             return refuse_unknown(fields, name, err);
-        if (!field) {
+        if (!field && unknown++ < MAX_LOGGED_UNKNOWN)
             log_warn("ignoring the unknown field '%.64s'", name);
-        } else if (field->type == FIELD_OBJECT && json_is_object(value)) {
-            if (fields_decode(field->members, value, audience, arena, args, err) < 0)
-                return error_set(err, err->code, "%s.%s", name, err->message);
-        } else if (decode_value(&decoder, field, value, err) < 0) {
-            return error_set(err, err->code, "%s %s", name, err->message);
-        }
+        if (!field || json_equal(given[field - fields], value))
+            continue;
+        if (given[field - fields])
+            return error_set(err, ERR_INVALID, "%s is given twice, under two of its names", name);
+        given[field - fields] = value;
+        if (decode_member(&decoder, field, name, value, err) < 0)
+            return -1;
     }
     return 0;
 }

@@ -27,6 +27,7 @@ BAD_CREATES = {
     "template as path": (create_with(templateID="../templates/base"), 404, "../templates/base"),
     "timeout as text": (create_with(timeout="60"), 400, "timeout"),
     "timeout as fraction": (create_with(timeout=1.5), 400, "timeout"),
+    "timeout under two names": (create_with(timeout=5, ttl_seconds=500), 400, "twice"),
     "negative timeout": (create_with(timeout=-1), 400, "timeout"),
     "timeout beyond 32 bits": (create_with(timeout=2**32 + 60), 400, "timeout"),
     "metadata as text": (create_with(metadata="x"), 400, "metadata"),
