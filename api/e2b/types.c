@@ -34,7 +34,7 @@ static int handle_delete(struct request *req, void *args, struct error *err)
 
 const struct route type_routes[] = {
     { "GET", "/types", &type_list_action, handle_list, 200 },
-    { "PUT", "/types/{name}", &type_put_action, handle_put, 204 },
+    { "PUT", "/types/{name}", &type_put_action, handle_put, 204, .is_strict = true },
     { "DELETE", "/types/{name}", &type_delete_action, handle_delete, 204 },
     { 0 },
 };

@@ -112,6 +112,17 @@ int router_begin(struct request *req, struct error *err)
     return decode_texts(req, &req->query, err);
 }
 
+static int refuse_unknown(const struct field *fields, json_t *body, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (body, name, value) {
+        if (!field_find(fields, name, FOR_REST))
+            return error_set(err, ERR_INVALID, "there is no field '%s'", name);
+    }
+    return 0;
+}
+
 static int decode_body(struct request *req, struct error *err)
 {
     if (req->route->body != BODY_FIELDS || req->body.len == 0)
@@ -121,7 +132,10 @@ static int decode_body(struct request *req, struct error *err)
         return -1;
     if (!json_is_object(body) && !json_is_null(body))
         return error_set(err, ERR_INVALID, "the body must be a JSON object");
-    return fields_decode(req->route->action->fields, body, FOR_REST, &req->arena, req->args, err);
+    const struct field *fields = req->route->action->fields;
+    if (req->route->is_strict && refuse_unknown(fields, body, err) < 0)
+        return -1;
+    return fields_decode(fields, body, FOR_REST, &req->arena, req->args, err);
 }
 
 int router_handle(struct request *req, struct error *err)

@@ -55,7 +55,7 @@ static int handle_tunnel(struct request *req, void *args, struct error *err)
 
 const struct route port_routes[] = {
     { "GET", PORTS, &port_list_action, handle_list, 200 },
-    { "PUT", PORTS "/{port}", &port_expose_action, handle_expose, 200 },
+    { "PUT", PORTS "/{port}", &port_expose_action, handle_expose, 200, .is_strict = true },
     { "DELETE", PORTS "/{port}", &port_revoke_action, handle_revoke, 204 },
     { "GET", PORTS "/{port}/tunnel", &port_tunnel_action, handle_tunnel, 101 },
     { 0 },

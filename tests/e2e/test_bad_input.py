@@ -159,3 +159,9 @@ def test_another_tenants_sandbox_looks_like_none(cluster, create_sandbox, other_
 
     sandbox.kill()
     assert "killed" not in other_tenant.get(f"/sandboxes/{sandbox.sandbox_id}").text
+
+
+@pytest.mark.parametrize(("method", "route"), [("PATCH", "lifecycle"), ("PUT", "ports/8000")])
+def test_paddocks_own_routes_refuse_a_mistyped_field(api, method, route):
+    response = api.request(method, f"/sandboxes/any/{route}", json={"timout": 5})
+    assert (response.status_code, response.json()["message"]) == (400, "there is no field 'timout'")
