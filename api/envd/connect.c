@@ -155,7 +155,7 @@ int connect_reply_empty(struct request *req)
 void connect_reply_error(struct request *req, const struct error *err)
 {
     auto_buffer struct buffer body = { 0 };
-    if (req->call.action && is_stream(req)) {
+    if (req->args && is_stream(req)) {
         append_end(&body, err);
         reply_copy(req, 200, STREAM_TYPE, &body);
     } else {

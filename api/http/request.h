@@ -39,7 +39,7 @@ struct request {
     void *front_state;     /* the front's own */
     struct pairs captures; /* of the route's {names}, unescaped */
     struct pairs query;    /* unescaped */
-    void *args;            /* of the route's action */
+    void *args;            /* of the route's action; NULL until the call is admitted */
     struct buffer body;    /* unless the route streams it */
     struct upload upload;  /* set by the handler of a route that streams its body */
 

@@ -241,3 +241,10 @@ def test_the_e2b_cli(cluster):
     e2b("resume", sandbox_id)
     e2b("kill", sandbox_id)
     assert cluster.sandbox_ids() == []
+
+
+@sanitize
+def test_a_stream_that_is_not_let_in_gets_a_plain_status(envd):
+    headers = {"Content-Type": "application/connect+json", "X-Access-Token": "wrong"}
+    response = envd.http.post(START, content=b"", headers=headers)
+    assert (response.status_code, response.json()["code"]) == (401, "unauthenticated")
