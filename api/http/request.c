@@ -99,15 +99,16 @@ static const char *unescape(struct arena *arena, const char *text)
 
 int form_parse(struct arena *arena, const char *text, struct pairs *out, struct error *err)
 {
+    int result = 0;
     for (char *rest = arena_strdup(arena, text), *value; (value = strsep(&rest, "&"));) {
         const char *name = unescape(arena, strsep(&value, "="));
         const char *plain = unescape(arena, value ? value : "");
         if (!name || !plain)
-            return error_set(err, ERR_INVALID, "a parameter must not hold a NUL character");
-        if (*name)
+            result = error_set(err, ERR_INVALID, "a parameter must not hold a NUL character");
+        else if (*name)
             pairs_add(arena, out, name, plain);
     }
-    return 0;
+    return result;
 }
 
 int request_parse_target(struct request *req, struct error *err)

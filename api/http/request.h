@@ -79,7 +79,8 @@ void request_keep(struct request *req, void *thing, void (*release)(void *thing)
 void *request_kept(struct request *req, void (*release)(void *thing));
 void keepsake_release(struct keepsake *keepsake);
 
-/* Adds the parameters of a query or a form, which may be NULL, to `out`. */
+/* Adds the parameters of a query or a form, which may be NULL, to `out`. One that holds a NUL is
+ * an error, but the others are still added. */
 int form_parse(struct arena *arena, const char *text, struct pairs *out, struct error *err);
 /* Splits req->target into path and query. */
 int request_parse_target(struct request *req, struct error *err);

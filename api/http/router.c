@@ -100,7 +100,8 @@ static int count_request(struct call *call, struct error *err)
 int router_begin(struct request *req, struct error *err)
 {
     struct call *call = &req->call;
-    if (request_parse_target(req, err) < 0 || find_route(req, err) < 0)
+    bool is_readable = request_parse_target(req, err) == 0;
+    if (find_route(req, err) < 0 || (!is_readable && !req->front->relays_query))
         return -1;
     call->action = req->route->action;
     call->started_ms = clock_steady_ms();

@@ -30,6 +30,7 @@ struct front {
     /* Sets req->call.caller. NULL: by API key, unless the action is public. */
     int (*authenticate)(struct request *req, struct error *err);
     bool takes_access_token; /* a sandbox's own, besides API keys; for OpenAPI */
+    bool relays_query;       /* so it may hold what ours cannot */
     /* NULL: reply_error. */
     void (*reply_error)(struct request *req, const struct error *err);
 };

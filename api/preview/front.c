@@ -94,5 +94,6 @@ static const struct route routes[] = {
 const struct front preview_front = {
     .tables = (const struct route *const[]){ routes, NULL },
     .claims = claims,
+    .relays_query = true,
     .reply_error = reply_failure,
 };

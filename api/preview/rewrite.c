@@ -100,9 +100,10 @@ static const char *forwarded_value(const struct outgoing *request, struct arena 
     if (is_hop_by_hop(&request->headers, header) || is_among(header, replaced))
         return NULL;
 
-    /* Apps use these two names as well, so only Paddock's own values are held back. */
+    /* Apps use these names as well, so only Paddock's own values are held back. */
     if ((is_named(header, "X-Access-Token") && text_equal(header.value, request->access_token)) ||
-        (is_named(header, "X-API-Key") && text_after(header.value, "e2b_")))
+        (is_named(header, "X-API-Key") && text_after(header.value, "e2b_")) ||
+        (is_named(header, "Authorization") && strcasestr(header.value, " e2b_")))
         return NULL;
     if (is_named(header, "Referer"))
         return target_without_token(arena, header.value);

@@ -87,9 +87,9 @@ def test_requests_pass_unchanged_but_for_paddocks_tokens(cluster, sandbox, expos
         "X-Forwarded-For": "forged",
         TOKEN_HEADER: token,
     }
-    response = web.get(f"{url}/a%2Fb//c?q=%20+&paddock_token={token}&z", headers=headers)
+    response = web.get(f"{url}/a%2Fb//c?q=%20+%00&paddock_token={token}&z", headers=headers)
     seen = response.json()
-    assert seen["target"] == "/a%2Fb//c?q=%20+&z"
+    assert seen["target"] == "/a%2Fb//c?q=%20+%00&z"
     assert seen["headers"].items() >= {
         ("authorization", "Bearer apps-own"),
         ("cookie", "x=1; y=2"),
@@ -100,6 +100,8 @@ def test_requests_pass_unchanged_but_for_paddocks_tokens(cluster, sandbox, expos
     for secret in (token, cluster.key, sandbox._envd_access_token):
         assert secret not in response.text
     assert response.headers.get_list("Set-Cookie") == ["a=1", "b=2"]
+    keyed = web.get(url, headers={TOKEN_HEADER: token, "Authorization": f"Bearer {cluster.key}"})
+    assert "authorization" not in keyed.json()["headers"]
 
     # Paths that mean something to the API belong to the app, all on one kept connection.
     for method, path in [("GET", "/files"), ("GET", "/sandboxes"), ("OPTIONS", "/mcp")]:
