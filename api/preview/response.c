@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+#define MAX_HEADERS 256 /* each is compared with all the others */
+
 /* A head is parsed in one piece, so names and values come whole, but for folded lines. */
 
 static int on_name(http_parser *parser, const char *text, size_t len)
@@ -93,6 +95,9 @@ ssize_t response_parse_head(struct response *response, struct bytes input, struc
     http_parser_execute(&response->parser, &callbacks, input.data, len);
     if (check(response, err) < 0)
         return -1;
+    if (response->headers.count > MAX_HEADERS)
+        return error_set(err, ERR_BAD_REPLY, "The sandbox's server sent over %d headers",
+                         MAX_HEADERS);
     if (response->status < 100)
         return error_set(err, ERR_BAD_REPLY, "The sandbox's server sent no valid status");
     return (ssize_t)len;

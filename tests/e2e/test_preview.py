@@ -139,6 +139,7 @@ def test_odd_and_broken_replies(sandbox, web):
         ok + b"Transfer-Encoding: chunked\r\n\r\n1\r\nh\r\n1;x\r\ni\r\n0\r\nA: b\r\n\r\nmore",
     ]:
         assert web.post(url, content=reply).text == "hi", reply
+    assert "256 headers" in web.post(url, content=ok + b"A: b\r\n" * 257 + b"\r\n").text
     assert web.post(url, content=b"HTTP/1.1 304 Not Modified\r\n\r\n").status_code == 304
 
     for reply in [
