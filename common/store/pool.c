@@ -5,6 +5,8 @@
 #include "store/query.h"
 
 #define ACQUIRE_TIMEOUT_MS 10000
+/* A borrower that froze with a sandbox's row locked would hold up its region's scheduler. */
+#define STALL_LIMIT_MS 5000
 
 struct store_pool {
     char *url;
@@ -56,6 +58,20 @@ static bool was_hung_up_on(const struct store *db)
     return poll(&(struct pollfd){ .fd = store_fd(db), .events = POLLIN }, 1, 0) != 0;
 }
 
+static int connect_for(struct store_pool *pool, struct store **out, struct error *err)
+{
+    struct store *db;
+    if (store_connect(pool->url, &db, err) < 0)
+        return -1;
+    if (store_limit_stalls(db, STALL_LIMIT_MS, err) < 0) {
+        store_free(db);
+        return -1;
+    }
+    db->pool = pool;
+    *out = db;
+    return 0;
+}
+
 struct store *store_acquire(struct store_pool *pool, struct error *err)
 {
     int64_t deadline = deadline_in(ACQUIRE_TIMEOUT_MS);
@@ -77,13 +93,12 @@ struct store *store_acquire(struct store_pool *pool, struct error *err)
         return db;
 
     store_free(db);
-    if (store_connect(pool->url, &db, err) < 0) {
+    if (connect_for(pool, &db, err) < 0) {
         log_error("%s", err->message);
         error_format(err, ERR_UNAVAILABLE, "the database is unavailable");
         take_back(pool, NULL);
         return NULL;
     }
-    db->pool = pool;
     return db;
 }
 

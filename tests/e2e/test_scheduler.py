@@ -3,6 +3,7 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from harness import wait_until
@@ -65,6 +66,21 @@ def test_a_kill_holds_while_the_node_is_away(private_cluster):
         wait_until(lambda: cluster.api.get("/readyz").status_code == 503, "the node to be missed")
     wait_until(lambda: not cluster.sql("SELECT id FROM sandboxes"), "the kill to reach the node")
     assert cluster.sql("SELECT end_reason FROM ended_sandboxes") == [{"end_reason": "killed"}]
+
+
+def test_an_api_that_freezes_in_a_transaction_does_not_hold_up_the_scheduler(private_cluster):
+    cluster = private_cluster
+    route = f"/sandboxes/{cluster.create(timeout=3600)['sandboxID']}"
+    waiting = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+    with ThreadPoolExecutor() as pool, psycopg.connect(cluster.database_url) as holder:
+        holder.execute("SELECT FROM sandboxes FOR UPDATE")
+        reply = pool.submit(cluster.api.delete, route)
+        wait_until(lambda: cluster.sql(waiting), "the kill to wait for the row")
+        with cluster.frozen("api"):
+            holder.commit()
+            cluster.sql("SET lock_timeout = '60s'; UPDATE sandboxes SET observed_at = now()")
+        assert reply.result().status_code == 503
+    assert cluster.api.delete(route).status_code == 204
 
 
 def test_a_start_that_is_never_answered_is_undone(private_cluster):
