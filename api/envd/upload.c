@@ -10,6 +10,7 @@
 #include "envd/multipart.h"
 #include "envd/routes.h"
 #include "envd/transfer.h"
+#include "service/guest.h"
 
 #define METADATA_HEADER "X-Metadata-"
 #define MAX_METADATA_LEN 4096
@@ -21,6 +22,7 @@ static const struct action write_action = { "file.write", "Upload files.", SCOPE
 struct reception {
     struct request *req;
     const char *path; /* of the query; NULL if each part names its own */
+    const char *user;
     struct write_options options;
     struct multipart *form;
     struct file_writer *writer; /* NULL between files */
@@ -41,7 +43,7 @@ static int begin_file(struct reception *reception, const char *path, struct erro
         if (call_admit(&req->call, &write_action, err) < 0)
             return -1;
     }
-    struct file_ref file = transfer_file(req, arena_strdup(&req->arena, path));
+    struct file_ref file = { arena_strdup(&req->arena, path), reception->user };
     reception->writer = files_write(&req->call, envd_sandbox(req), file, reception->options, err);
     return reception->writer ? 0 : -1;
 }
@@ -160,8 +162,10 @@ static int handle_upload(struct request *req, void *decoded, struct error *err)
     reception->options.drop_attributes = METADATA_PREFIX;
     arena_defer(&req->arena, release, reception);
 
+    /* Once, since finding the default user leaves the sandbox's whole environment in the arena. */
+    reception->user = guest_user(&req->call, envd_sandbox(req), transfer_file(req, NULL).user, err);
     struct upload upload;
-    if (read_metadata(req, &reception->options.attributes, err) < 0 ||
+    if (!reception->user || read_metadata(req, &reception->options.attributes, err) < 0 ||
         choose_body(reception, &upload, err) < 0)
         return -1;
     req->upload = is_packed ? gunzip_upload(&req->arena, upload) : upload;

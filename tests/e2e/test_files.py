@@ -226,6 +226,17 @@ def test_a_gibibyte_round_trips_in_flat_memory(cluster, sandbox):
     assert peak_memory(api) - before < 16 * MIB
 
 
+def test_a_form_of_many_files_takes_flat_memory(cluster, create_sandbox):
+    sandbox = create_sandbox(envs={name: "x" * 100 * KIB for name in "AB"})
+    api = cluster.pid("api")
+    Path(f"/proc/{api}/clear_refs").write_text("5")
+    before = peak_memory(api)
+    form = [("file", (f"many/{number}", b"x")) for number in range(200)]
+    reply = cluster.api.post("/files", files=form, headers={"E2b-Sandbox-Id": sandbox.sandbox_id})
+    assert len(reply.json()) == 200
+    assert peak_memory(api) - before < 16 * MIB
+
+
 @sanitize
 def test_a_full_disk_is_an_error_that_keeps_the_old_file(api, create_sandbox, runtime):
     size = {"cpuCount": 1, "memoryMB": 256, "diskSizeMB": 64, "maxProcesses": 128}
