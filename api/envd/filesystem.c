@@ -5,6 +5,8 @@
 #include "envd/routes.h"
 #include "service/files.h"
 
+#define MAX_LISTING_MIB 64 /* escaped, the names in it can grow sixfold */
+
 struct path_args {
     const char *path, *destination;
     struct maybe_int depth;
@@ -96,11 +98,14 @@ static int handle_list(struct request *req, void *decoded, struct error *err)
         return error_set(err, ERR_TOO_LARGE, "there are more than %d entries: list less deep",
                          MAX_LISTED_ENTRIES);
 
-    struct buffer json = { 0 };
+    auto_buffer struct buffer json = { 0 };
     buffer_puts(&json, "{\"entries\":[");
     for (size_t i = 0; i < list.count; i++) {
         buffer_puts(&json, i ? "," : "");
         entry_append(&json, list.items[i]);
+        if (json.len > MAX_LISTING_MIB * MIB)
+            return error_set(err, ERR_TOO_LARGE,
+                             "the listing is larger than %d MiB: list less deep", MAX_LISTING_MIB);
     }
     buffer_puts(&json, "]}");
     return envd_reply(req, &json);

@@ -9,6 +9,7 @@
 #define BATCHING_VERSION "2025-03-26"
 #define CACHE_MS 300000
 #define MAX_BATCH 100
+#define MAX_BATCH_ANSWER (16 * MIB)
 
 enum rpc_code {
     PARSE_ERROR = -32700,
@@ -30,6 +31,7 @@ struct exchange {
     json_t *id, *params, *meta; /* borrowed; may be NULL */
     const char *method;
     bool modern;
+    bool has_no_room; /* in the answer to its batch */
 };
 
 static bool is_legacy_version(const char *version)
@@ -241,6 +243,8 @@ static struct mcp_answer answer_message(struct exchange exchange, json_t *messag
         return failure(NULL, 400, INVALID_REQUEST, "`id` must be a string or a whole number");
     if (exchange.params && !json_is_object(exchange.params) && !json_is_null(exchange.params))
         return failure(id, 400, INVALID_REQUEST, "`params` must be an object");
+    if (exchange.has_no_room)
+        return failure(id, 200, REFUSED, "this was not run: the batch's answer is too large");
     return answer_request(&exchange);
 }
 
@@ -253,10 +257,13 @@ static struct mcp_answer answer_batch(struct exchange exchange, json_t *messages
                        "a batch needs protocol version " BATCHING_VERSION " and 1 to 100 messages");
 
     json_auto_t *responses = json_array();
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, len = 0; i < count; i++) {
+        exchange.has_no_room = len > MAX_BATCH_ANSWER;
         json_t *response = answer_message(exchange, json_array_get(messages, i)).body;
-        if (response)
-            json_array_append_new(responses, response);
+        if (!response)
+            continue;
+        len += json_dumpb(response, NULL, 0, JSON_COMPACT);
+        json_array_append_new(responses, response);
     }
     return json_array_size(responses) ? (struct mcp_answer){ 200, json_incref(responses) }
                                       : (struct mcp_answer){ 202 };

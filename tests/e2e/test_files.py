@@ -263,3 +263,10 @@ def test_an_interrupted_upload_keeps_the_old_file(cluster, sandbox, envd):
     wait_until(lambda: cluster.sql(given_up, sandbox.sandbox_id), "the API to notice")
     wait_until(lambda: names(sandbox.files.list("dir")) == ["file"], "the draft to go")
     assert sandbox.files.read("dir/file") == "old"
+
+
+def test_a_listing_that_would_be_huge_is_refused(envd, sandbox):
+    folder = "/tmp/" + "/".join(["\x01" * 250] * 15)
+    sandbox.commands.run('mkdir -p "$D" && cd "$D" && touch {1..3200}', envs={"D": folder})
+    reply = envd.http.post("/filesystem.Filesystem/ListDir", json={"path": folder})
+    assert (reply.status_code, "64 MiB" in reply.json()["message"]) == (413, True)

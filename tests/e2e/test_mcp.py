@@ -203,3 +203,12 @@ def test_files_come_back_exactly_in_pages(tool, data):
         content = page["content"]
         read += base64.b64decode(content) if page["encoding"] == "base64" else content.encode()
     assert read == data
+
+
+def test_the_answer_to_a_batch_is_bounded(api, sandbox):
+    sandbox.commands.run("truncate -s 1M zeros")
+    page = {"sandbox_id": sandbox.sandbox_id, "path": "zeros", "max_bytes": 1 << 20}
+    call = message("tools/call", name="sandbox_files_read", arguments=page | {"encoding": "utf8"})
+    answers = api.post("/mcp", json=[call] * 100).json()
+    assert ["result" in answer for answer in answers] == [True] * 2 + [False] * 98
+    assert "not run" in answers[-1]["error"]["message"]
