@@ -18,6 +18,7 @@ struct api_settings {
     const char *tls_listen;
     struct setting_list tls_chains, tls_keys;
     const char *domain;
+    int64_t preview_keepalive_s;
     struct setting_list allowed_hosts, allowed_origins;
     struct setting_list oauth_schemes;
     bool fetches_client_documents;

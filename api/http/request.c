@@ -6,9 +6,6 @@
 #include "base/encoding.h"
 #include "base/text.h"
 
-/* What is kept may hold a stream open, and so keep a sandbox from being idle. */
-#define KEEPING_TIMEOUT_S 60
-
 const char *request_header(const struct request *req, const char *name)
 {
     return MHD_lookup_connection_value(req->connection, MHD_HEADER_KIND, name);
@@ -81,7 +78,25 @@ void request_keep(struct request *req, void *thing, void (*release)(void *thing)
 {
     keepsake_release(keepsake_of(req));
     *keepsake_of(req) = (struct keepsake){ thing, release };
-    MHD_set_connection_option(req->connection, MHD_CONNECTION_OPTION_TIMEOUT, KEEPING_TIMEOUT_S);
+}
+
+/* The library starts counting afresh only on the way from no timeout to some. */
+static void set_timeout(struct request *req, unsigned timeout_s)
+{
+    MHD_set_connection_option(req->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    MHD_set_connection_option(req->connection, MHD_CONNECTION_OPTION_TIMEOUT, timeout_s);
+}
+
+void request_await_client(struct request *req)
+{
+    set_timeout(req, IDLE_TIMEOUT_S);
+}
+
+/* What is kept may hold a stream open, and so keep a sandbox from being idle. */
+void request_await_next(struct request *req)
+{
+    if (keepsake_of(req)->thing)
+        set_timeout(req, req->call.app->settings.preview_keepalive_s);
 }
 
 void *request_kept(struct request *req, void (*release)(void *thing))

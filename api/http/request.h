@@ -73,11 +73,18 @@ struct keepsake {
     void (*release)(void *thing);
 };
 
-/* Releases what was kept before. The connection is then closed after a minute without traffic. */
+/* Releases what was kept before. */
 void request_keep(struct request *req, void *thing, void (*release)(void *thing));
 /* What was kept with that same `release`, or NULL. */
 void *request_kept(struct request *req, void (*release)(void *thing));
 void keepsake_release(struct keepsake *keepsake);
+
+#define IDLE_TIMEOUT_S 620 /* above the idle time of load balancers and of the SDKs' pools */
+
+/* Restarts the connection's timeout, so that time in which we blocked is not held against it. */
+void request_await_client(struct request *req);
+/* The same once the reply is sent. A connection that keeps something gets less time. */
+void request_await_next(struct request *req);
 
 /* Adds the parameters of a query or a form, which may be NULL, to `out`. One that holds a NUL is
  * an error, but the others are still added. */

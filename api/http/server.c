@@ -10,7 +10,6 @@
 #include "http/router.h"
 
 #define MAX_CONNECTIONS 16384
-#define IDLE_TIMEOUT_S 620 /* above the idle time of load balancers and of the SDKs' pools */
 #define CONNECTION_MEMORY (128 * KIB) /* holds the headers, and sets the size of each read */
 #define THREAD_STACK_SIZE (2 * MIB)   /* jansson recurses 2,048 deep */
 #define DRAIN_TIMEOUT_MS 60000
@@ -56,6 +55,8 @@ static void request_free(UNUSED void *context, UNUSED struct MHD_Connection *con
         return;
     if (how != MHD_REQUEST_TERMINATED_COMPLETED_OK && req->status != 101 && !req->failure.code)
         error_format(&req->failure, ERR_CANCELLED, "the client hung up");
+    if (how == MHD_REQUEST_TERMINATED_COMPLETED_OK && req->status != 101)
+        request_await_next(req);
     if (req->route)
         log_debug("%s %s: %u %s", req->method, req->route->path, req->status, req->failure.message);
     call_finish(&req->call, req->failure.code ? &req->failure : NULL);
@@ -170,13 +171,17 @@ static enum MHD_Result on_event(UNUSED void *context, UNUSED struct MHD_Connecti
                                 void **state)
 {
     struct request *req = *state;
-    if (!req->method) {
-        req->method = arena_strdup(&req->arena, method);
-        return on_headers(req);
-    }
     size_t len = *data_len;
     *data_len = 0;
-    return len ? on_body(req, data, len) : on_end(req);
+    enum MHD_Result result;
+    if (req->method) {
+        result = len ? on_body(req, data, len) : on_end(req);
+    } else {
+        req->method = arena_strdup(&req->arena, method);
+        result = on_headers(req);
+    }
+    request_await_client(req);
+    return result;
 }
 
 __attribute__((format(printf, 2, 0))) static void log_library(UNUSED void *context, const char *fmt,

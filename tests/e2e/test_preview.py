@@ -1,5 +1,6 @@
 """Preview URLs: what they carry, and who gets through."""
 
+import http.client
 import json
 import os
 import socket
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from e2b import Sandbox
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -127,6 +129,21 @@ def test_large_bodies_events_and_early_refusals(cluster, sandbox, web):
         for number in range(2):
             sandbox.files.write(f"/tmp/event{number}", "")
             assert next(events) == f"data: {number}\n\n"
+
+
+def test_a_reply_may_be_silent_for_longer_than_a_connection_may_idle(new_cluster, use_cluster):
+    cluster = new_cluster()
+    cluster.base_env["PADDOCK_PREVIEW_KEEPALIVE"] = "1"
+    use_cluster(cluster.start())
+    sandbox = Sandbox.create()
+    host = httpx.URL(serve(sandbox)).host
+    connection = http.client.HTTPConnection(host, cluster.port, timeout=60)
+    connection.request("GET", "/events")
+    response = connection.getresponse()
+    sandbox.commands.run("sleep 3; touch /tmp/event0 /tmp/event1")
+    assert response.read() == b"data: 0\n\ndata: 1\n\n"
+    assert connection.sock.recv(1) == b""
+    connection.close()
 
 
 @pytest.mark.sanitize
