@@ -30,6 +30,6 @@ int sandbox_logs(struct call *call, const struct logs_args *args, struct sandbox
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db)
         return -1;
-    return store_events_list(db, sandbox.id, args->start_ms.value, VALUE_OR(args->limit, MAX_LINES),
-                             call->arena, out, count, err);
+    return store_events_list(db, sandbox.tenant_id, sandbox.id, args->start_ms.value,
+                             VALUE_OR(args->limit, MAX_LINES), call->arena, out, count, err);
 }

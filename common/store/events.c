@@ -18,9 +18,9 @@ int store_event_add(struct store *db, const char *sandbox_id, const char *node_i
                         err);
 }
 
-int store_events_list(struct store *db, const char *sandbox_id, int64_t from_ms, size_t limit,
-                      struct arena *arena, struct sandbox_event **out, size_t *count,
-                      struct error *err)
+int store_events_list(struct store *db, const char *tenant_id, const char *sandbox_id,
+                      int64_t from_ms, size_t limit, struct arena *arena,
+                      struct sandbox_event **out, size_t *count, struct error *err)
 {
     static const char sql[] =
         "SELECT unix_ms(at), level, kind, message FROM ("
@@ -28,11 +28,11 @@ int store_events_list(struct store *db, const char *sandbox_id, int64_t from_ms,
         "  UNION ALL SELECT id, sandbox_id, at,"
         "   CASE WHEN outcome <> 'ok' THEN 'warn' ELSE 'info' END, action,"
         "   concat_ws(' ', action, nullif(subject, ''), '(' || nullif(outcome, 'ok') || ')')"
-        "  FROM audit) line"
+        "  FROM audit WHERE tenant_id = $4) line"
         " WHERE sandbox_id = $1 AND at >= from_unix_ms($2) ORDER BY at, id LIMIT $3";
 
-    auto_result PGresult *rows =
-        store_query(db, sql, PARAMS(P_TEXT(sandbox_id), P_INT(from_ms), P_INT(limit)), err);
+    auto_result PGresult *rows = store_query(
+        db, sql, PARAMS(P_TEXT(sandbox_id), P_INT(from_ms), P_INT(limit), P_TEXT(tenant_id)), err);
     if (!rows)
         return -1;
     *count = PQntuples(rows);

@@ -14,6 +14,6 @@ struct sandbox_event {
 int store_event_add(struct store *db, const char *sandbox_id, const char *node_id,
                     const struct sandbox_event *event, struct error *err);
 /* Oldest first, with the sandbox's audit rows among them. */
-int store_events_list(struct store *db, const char *sandbox_id, int64_t from_ms, size_t limit,
-                      struct arena *arena, struct sandbox_event **out, size_t *count,
-                      struct error *err);
+int store_events_list(struct store *db, const char *tenant_id, const char *sandbox_id,
+                      int64_t from_ms, size_t limit, struct arena *arena,
+                      struct sandbox_event **out, size_t *count, struct error *err);

@@ -124,3 +124,12 @@ def test_the_scheduler_keeps_partitions_and_forgets_old_rows(new_cluster):
     wait_until(lambda: partitions() == usual, "the partitions to be put right")
     wait_until(lambda: len(cluster.api.get("/audit").json()) == 1, "the old row to go")
     assert cluster.api.get("/audit").json()[0]["subject"].endswith("(new)")
+
+
+def test_another_tenants_refusal_stays_out_of_a_sandboxs_log(cluster, api, other_tenant):
+    route = f"/sandboxes/{cluster.create()['sandboxID']}"
+    reader = other_tenant.post("/keys", json={"name": "reader", "scopes": ["sandbox.read"]})
+    assert cluster.client(reader.json()["key"]).delete(route).status_code == 403
+    refusals = "SELECT FROM audit WHERE outcome = 'forbidden' AND sandbox_id = %s"
+    wait_until(lambda: cluster.sql(refusals, route.split("/")[-1]), "the refusal's row")
+    assert "forbidden" not in api.get(f"{route}/logs").text
