@@ -25,7 +25,8 @@ static int reply_sandbox(struct request *req, unsigned status, const struct sand
 /* The same request may be written with its keys in another order. */
 static struct bytes canonical_body(struct request *req)
 {
-    json_auto_t *body = json_loadb(buffer_text(&req->body), req->body.len, JSON_ALLOW_NUL, NULL);
+    struct bytes sent = { req->body.data, req->body.len };
+    const json_t *body = json_parse(&req->arena, sent, &(struct error){ 0 });
     auto_free char *text = body ? json_dumps(body, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
     const char *canonical =
         arena_printf(&req->arena, "%s%s", req->target + strlen(req->path), text ? text : "{}");

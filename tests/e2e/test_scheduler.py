@@ -18,7 +18,7 @@ def test_a_repeated_create_makes_one_sandbox(cluster, api):
         replies = list(pool.map(create, ['{"templateID": "base", "timeout": 90}'] * 20))
     assert {reply.status_code for reply in replies} == {201}
     assert len({(r.json()["sandboxID"], r.json()["envdAccessToken"]) for r in replies}) == 1
-    assert create('{"timeout":90,"templateID":"base"}').json() == replies[0].json()
+    assert create('\ufeff{"timeout":90,"templateID":"base"}').json() == replies[0].json()
 
     other = create('{"templateID": "base", "timeout": 91}')
     assert (other.status_code, other.json()["error_code"]) == (409, "idempotency_request_mismatch")
