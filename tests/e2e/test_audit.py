@@ -130,6 +130,6 @@ def test_another_tenants_refusal_stays_out_of_a_sandboxs_log(cluster, api, other
     route = f"/sandboxes/{cluster.create()['sandboxID']}"
     reader = other_tenant.post("/keys", json={"name": "reader", "scopes": ["sandbox.read"]})
     assert cluster.client(reader.json()["key"]).delete(route).status_code == 403
-    refusals = "SELECT FROM audit WHERE outcome = 'forbidden' AND sandbox_id = %s"
+    refusals = "SELECT id FROM audit WHERE outcome = 'forbidden' AND sandbox_id = %s"
     wait_until(lambda: cluster.sql(refusals, route.split("/")[-1]), "the refusal's row")
     assert "forbidden" not in api.get(f"{route}/logs").text

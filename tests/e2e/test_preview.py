@@ -149,6 +149,7 @@ def test_a_reply_may_be_silent_for_longer_than_a_connection_may_idle(new_cluster
 @pytest.mark.sanitize
 def test_odd_and_broken_replies(sandbox, web):
     url = serve(sandbox) + "/raw"
+    web.headers["Connection"] = "close"  # the app hangs up after each reply, without saying so
     ok = b"HTTP/1.1 200 OK\r\n"
     for reply in [
         b"HTTP/1.1 103 Early Hints\r\n\r\n" + ok + b"Content-Length: 2\r\n\r\nhi",

@@ -12,7 +12,7 @@ from harness import wait_until
 @pytest.mark.sanitize
 def test_a_repeated_create_makes_one_sandbox(cluster, api):
     def create(body):
-        return api.post("/v2/sandboxes", content=body, headers={"Idempotency-Key": "once"})
+        return api.post("/v2/sandboxes", content=body, headers={"Idempotency-Key": "same"})
 
     with ThreadPoolExecutor(20) as pool:
         replies = list(pool.map(create, ['{"templateID": "base", "timeout": 90}'] * 20))
@@ -71,7 +71,7 @@ def test_a_kill_holds_while_the_node_is_away(private_cluster):
 def test_an_api_that_freezes_in_a_transaction_does_not_hold_up_the_scheduler(private_cluster):
     cluster = private_cluster
     route = f"/sandboxes/{cluster.create(timeout=3600)['sandboxID']}"
-    waiting = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+    waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
     with ThreadPoolExecutor() as pool, psycopg.connect(cluster.database_url) as holder:
         holder.execute("SELECT FROM sandboxes FOR UPDATE")
         reply = pool.submit(cluster.api.delete, route)
