@@ -226,7 +226,6 @@ int proxy_begin(struct request *req, const struct destination *destination, stru
         .host = host ? host : "localhost",
         .client = request_client(req),
         .is_secure = request_is_secure(req),
-        .access_token = visit->access_token,
     };
     exchange->is_upgrade = outgoing.is_upgrade =
         request_header(req, "Upgrade") && connection_lists(&outgoing.headers, "upgrade");

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "service/port.h"
+#include "service/token.h"
 
 static bool is_named(struct pair header, const char *name)
 {
@@ -101,7 +102,7 @@ static const char *forwarded_value(const struct outgoing *request, struct arena 
         return NULL;
 
     /* Apps use these names as well, so only Paddock's own values are held back. */
-    if ((is_named(header, "X-Access-Token") && text_equal(header.value, request->access_token)) ||
+    if ((is_named(header, "X-Access-Token") && text_after(header.value, TOKEN_PREFIX)) ||
         (is_named(header, "X-API-Key") && text_after(header.value, "e2b_")) ||
         (is_named(header, "Authorization") && strcasestr(header.value, " e2b_")))
         return NULL;

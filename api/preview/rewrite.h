@@ -16,7 +16,6 @@ struct outgoing {
     const char *client; /* its address */
     bool is_secure;     /* came over TLS */
     bool is_upgrade;
-    const char *access_token; /* the sandbox's, which must not get through */
 };
 
 /* Appends the request's head, less hop-by-hop headers and all of Paddock's own credentials. */

@@ -111,7 +111,6 @@ static int connect_afresh(struct request *req, const struct destination *destina
     visit->upstream = upstream_new(call->app, link.fd, route.subject);
     for (size_t i = 0; i < ARRAY_LEN(visit->tokens); i++)
         visit->tokens[i] = arena_strdup(&visit->arena, route.tokens[i]);
-    visit->access_token = arena_strdup(&visit->arena, route.config->access_token);
     visit->masked_host = expand_mask(&visit->arena, route.config->mask_request_host, route.port);
     return speaks_tls(&route) ? upstream_start_tls(visit->upstream, call, err) : 0;
 }

@@ -19,7 +19,6 @@ struct visit {
     struct arena arena;
     const char *key;
     const char *tokens[2];
-    const char *access_token;
     const char *masked_host;   /* or NULL */
     struct upstream *upstream; /* NULL once it is of no more use */
     bool is_reused;
