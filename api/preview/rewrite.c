@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "service/port.h"
-#include "service/token.h"
 
 static bool is_named(struct pair header, const char *name)
 {
@@ -77,6 +76,14 @@ const char *cookie_find_ours(struct arena *arena, const struct pairs *headers)
     return token;
 }
 
+/* Apps use these headers as well, so Paddock's keys and tokens are told by how they begin. */
+static bool holds_our_secret(struct pair header)
+{
+    static const char *const names[] = { "Authorization", "X-Access-Token", "X-API-Key", NULL };
+    const char *space = strrchr(header.value, ' '), *secret = space ? space + 1 : header.value;
+    return is_among(header, names) && (text_after(secret, "e2b_") || text_after(secret, "pdk_"));
+}
+
 /* NULL if the header is dropped. */
 static const char *forwarded_value(const struct outgoing *request, struct arena *arena,
                                    struct pair header)
@@ -98,14 +105,10 @@ static const char *forwarded_value(const struct outgoing *request, struct arena 
         return header.value;
     if (is_named(header, "Upgrade"))
         return request->is_upgrade ? header.value : NULL;
-    if (is_hop_by_hop(&request->headers, header) || is_among(header, replaced))
+    if (is_hop_by_hop(&request->headers, header) || is_among(header, replaced) ||
+        holds_our_secret(header))
         return NULL;
 
-    /* Apps use these names as well, so only Paddock's own values are held back. */
-    if ((is_named(header, "X-Access-Token") && text_after(header.value, TOKEN_PREFIX)) ||
-        (is_named(header, "X-API-Key") && text_after(header.value, "e2b_")) ||
-        (is_named(header, "Authorization") && strcasestr(header.value, " e2b_")))
-        return NULL;
     if (is_named(header, "Referer"))
         return target_without_token(arena, header.value);
     if (!is_named(header, "Cookie"))

@@ -19,7 +19,7 @@ static const char *derive(const struct call *call, const Stored__Config *config,
     struct bytes digest =
         keyring_fingerprint(&call->app->keyring, (struct bytes){ seed, strlen(seed) }, arena);
     auto_buffer struct buffer token = { 0 };
-    buffer_puts(&token, TOKEN_PREFIX);
+    buffer_puts(&token, "pdk_sandbox_"); /* by which previews know to hold it back */
     hex_encode(&token, digest.data, digest.len);
     return arena_strdup(arena, token.data);
 }

@@ -6,8 +6,6 @@
 
 #include "service/sandbox.h"
 
-#define TOKEN_PREFIX "pdt_" /* by which previews know to hold one back */
-
 /* Whether the caller is shown the sandbox's tokens. */
 bool token_is_due(const struct caller *caller, const struct sandbox *sandbox);
 /* Lets the token of a new sandbox's creator share its commit, so that token_issue need not write.

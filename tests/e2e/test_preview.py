@@ -102,8 +102,9 @@ def test_requests_pass_unchanged_but_for_paddocks_tokens(cluster, sandbox, expos
     for secret in (token, cluster.key, sandbox._envd_access_token):
         assert secret not in response.text
     assert response.headers.get_list("Set-Cookie") == ["a=1", "b=2"]
-    keyed = web.get(url, headers={TOKEN_HEADER: token, "Authorization": f"Bearer {cluster.key}"})
-    assert "authorization" not in keyed.json()["headers"]
+    for ours in (cluster.key, "pdk_access_0"):
+        keyed = web.get(url, headers={TOKEN_HEADER: token, "Authorization": f"Bearer {ours}"})
+        assert "authorization" not in keyed.json()["headers"]
 
     # Paths that mean something to the API belong to the app, all on one kept connection.
     for method, path in [("GET", "/files"), ("GET", "/sandboxes"), ("OPTIONS", "/mcp")]:
