@@ -18,7 +18,7 @@ int keyring_init(struct keyring *keyring, const char *secret, struct error *err)
 /* Encrypts a message. It opens only for the same `owner`, so rows cannot be swapped. */
 struct bytes keyring_seal(const struct keyring *keyring, const char *owner,
                           const ProtobufCMessage *message, struct arena *arena);
-void *keyring_open(const struct keyring *keyring, const char *owner, struct bytes sealed,
+void *keyring_open(const struct keyring *keyring, const char *owner, struct bytes stored,
                    const ProtobufCMessageDescriptor *type, struct arena *arena, struct error *err);
 
 /* A keyed hash, for comparing data that may hold secrets weak enough to guess. */

@@ -12,8 +12,8 @@
 #define ACCESS_TOKEN_PREFIX "pdk_access_"
 #define ACCESS_LIFE_S 3600
 
-/* The caller consents. `asked` names the client, redirect, audience, scopes and challenge. */
-int grant_give(struct call *call, struct grant asked, const char **code, struct error *err);
+/* The caller consents. `grant` names the client, redirect, audience, scopes and challenge. */
+int grant_give(struct call *call, struct grant grant, const char **code, struct error *err);
 
 struct redemption {
     const char *client_id; /* already authenticated */

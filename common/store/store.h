@@ -45,5 +45,5 @@ struct store_pool *store_pool_new(const char *url, size_t size);
 void store_pool_free(struct store_pool *pool);
 /* NULL on failure. Hold one at a time, and none while waiting for anything else. */
 struct store *store_acquire(struct store_pool *pool, struct error *err);
-/* Rolls back an open transaction, returns *db to its pool and leaves NULL behind. */
-void store_release(struct store **db);
+/* Rolls back an open transaction, returns *holder to its pool and leaves NULL behind. */
+void store_release(struct store **holder);

@@ -32,7 +32,7 @@ Test(placement, the_emptiest_node_that_can_run_it_wins)
             placement_choose(&cases[i].demand, nodes, ARRAY_LEN(nodes), &err);
         cr_expect_str_eq(node ? node->id : "none", cases[i].node ? cases[i].node : "none");
         cr_expect_eq(err.code, cases[i].code, "case %zu", i);
-        cr_expect(node || strstr(err.message, cases[i].words), "%s", err.message);
+        cr_expect(!cases[i].words || strstr(err.message, cases[i].words), "%s", err.message);
     }
 }
 
