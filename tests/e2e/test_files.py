@@ -227,7 +227,7 @@ def test_a_gibibyte_round_trips_in_flat_memory(cluster, sandbox):
 
 
 def test_a_form_of_many_files_takes_flat_memory(cluster, create_sandbox):
-    sandbox = create_sandbox(envs={name: "x" * 100 * KIB for name in "AB"})
+    sandbox = create_sandbox(envs=dict.fromkeys("AB", "x" * 100 * KIB))
     api = cluster.pid("api")
     Path(f"/proc/{api}/clear_refs").write_text("5")
     before = peak_memory(api)
