@@ -84,10 +84,10 @@ static int handle_list(struct request *req, void *args, struct error *err)
 }
 
 const struct route key_routes[] = {
-    { "POST", "/keys", &key_create_action, handle_create, 201 },
+    { "POST", "/keys", &key_create_action, handle_create, 201, .is_strict = true },
     { "GET", "/keys", &key_list_action, handle_list, 200 },
-    { "PATCH", "/keys/{keyID}", &key_update_action, handle_update, 200 },
+    { "PATCH", "/keys/{keyID}", &key_update_action, handle_update, 200, .is_strict = true },
     { "DELETE", "/keys/{keyID}", &key_revoke_action, handle_revoke, 204 },
-    { "POST", "/keys/{keyID}/rotate", &key_rotate_action, handle_rotate, 200 },
+    { "POST", "/keys/{keyID}/rotate", &key_rotate_action, handle_rotate, 200, .is_strict = true },
     { 0 },
 };

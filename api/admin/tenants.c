@@ -68,11 +68,11 @@ static int handle_list(struct request *req, void *args, struct error *err)
 
 const struct route tenant_routes[] = {
     { "GET", "/tenant", &own_tenant_get_action, handle_get, 200 },
-    { "PATCH", "/tenant", &own_tenant_update_action, handle_update, 200 },
-    { "POST", "/tenants", &tenant_create_action, handle_create, 201 },
+    { "PATCH", "/tenant", &own_tenant_update_action, handle_update, 200, .is_strict = true },
+    { "POST", "/tenants", &tenant_create_action, handle_create, 201, .is_strict = true },
     { "GET", "/tenants", &tenant_list_action, handle_list, 200 },
     { "GET", "/tenants/{name}", &tenant_get_action, handle_get, 200 },
-    { "PATCH", "/tenants/{name}", &tenant_update_action, handle_update, 200 },
+    { "PATCH", "/tenants/{name}", &tenant_update_action, handle_update, 200, .is_strict = true },
     { "DELETE", "/tenants/{name}", &tenant_delete_action, handle_delete, 204 },
     { 0 },
 };

@@ -118,8 +118,11 @@ static int refuse_unknown(const struct field *fields, json_t *body, struct error
     const char *name;
     json_t *value;
     json_object_foreach (body, name, value) {
-        if (!field_find(fields, name, FOR_REST))
+        const struct field *field = field_find(fields, name, FOR_REST);
+        if (!field)
             return error_set(err, ERR_INVALID, "there is no field '%s'", name);
+        if (field->type == FIELD_OBJECT && refuse_unknown(field->members, value, err) < 0)
+            return -1;
     }
     return 0;
 }

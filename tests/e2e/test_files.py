@@ -184,10 +184,13 @@ def test_the_search_for_a_signed_urls_sandbox_is_bounded_and_rationed(private_cl
             "tenant_id, region, created_by, template_id, artifact_id, type, resources, metadata"
         )
         private_cluster.sql(
-            f"INSERT INTO sandboxes (id, memory_mib, {copied})"
-            f" SELECT 'x' || md5(random()::text), 0, {copied}"
-            " FROM sandboxes, generate_series(1, %s) WHERE id = %s",
+            f"WITH made AS (INSERT INTO sandboxes (id, cpu_count, memory_mib, {copied})"
+            f" SELECT 'x' || md5(random()::text), 0, 0, {copied}"
+            " FROM sandboxes, generate_series(1, %s) WHERE id = %s RETURNING id)"
+            " INSERT INTO token_holders SELECT id, secret_id, tenant_id, region"
+            " FROM made, token_holders WHERE sandbox_id = %s",
             count,
+            sandbox.sandbox_id,
             sandbox.sandbox_id,
         )
 

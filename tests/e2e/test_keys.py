@@ -103,12 +103,14 @@ def test_bad_keys_are_refused_by_name(api):
         ({"preset": "ci", "scopes": ["exec"]}, "either"),
         ({"scopes": ["exce"]}, "exce"),
         ({"preset": "ci", "ownOnly": False}, "ownOnly"),
+        ({"preset": "ci", "expires": "1d"}, "expires"),
         ({"preset": "ci", "name": ""}, "name"),
         ({"preset": "ci", "expiresAt": "2001-01-01T00:00:00Z"}, "past"),
         ({"preset": "ci", "sandboxName": "No Name"}, "sandboxName"),
         ({"preset": "operator", "sandboxName": "one"}, "fleet"),
     ]:
         assert_refused(api.post("/keys", json={"name": "k"} | fields), 400, words)
+    assert_refused(api.patch("/tenant", json={"quotas": {"runing": 1}}), 400, "runing")
 
 
 @sanitize
