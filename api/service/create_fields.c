@@ -57,7 +57,8 @@ static const struct field create_fields[] = {
       .audience = FOR_REST },
     { "network", FIELD_OBJECT, .members = network_fields, .audience = FOR_REST },
     { "volumeMounts", FIELD_UNBUILT, .audience = FOR_REST },
-    { "mcp", FIELD_UNBUILT, .audience = FOR_REST },
+    { "mcp", FIELD_OBJECT, .audience = FOR_REST,
+      .help = "Carried out by the SDK itself, which runs the template's mcp-gateway." },
     { "iam", FIELD_UNBUILT, .audience = FOR_REST },
     { 0 },
 };
