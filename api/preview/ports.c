@@ -48,7 +48,7 @@ static int handle_tunnel(struct request *req, void *args, struct error *err)
 
     const char *subject = caller_subject(&req->call.caller, &req->arena);
     reply_header(req, "Upgrade", "tcp");
-    return tunnel_reply(req, upstream_new(req->call.app, link.fd, subject));
+    return tunnel_reply(req, upstream_new(req->call.app, &link, subject));
 }
 
 #define PORTS "/sandboxes/{sandboxID}/ports"

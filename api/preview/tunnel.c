@@ -80,7 +80,7 @@ static void pump(struct channel *client, struct upstream *upstream)
     struct flow inward = { client, &upstream->channel, space };
     struct flow outward = { &upstream->channel, client, space + FLOW_SIZE };
 
-    while (!upstream->tether.is_cut && !(inward.has_ended && outward.has_ended)) {
+    while (!upstream_is_cut(upstream) && !(inward.has_ended && outward.has_ended)) {
         bool moved_in = advance(&inward), moved_out = advance(&outward);
         if (!moved_in && !moved_out && !await_either(&inward, &outward))
             return;

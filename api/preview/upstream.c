@@ -6,19 +6,26 @@
 
 #define HANDSHAKE_TIMEOUT_MS 30000
 
-struct upstream *upstream_new(struct app *app, int fd, const char *subject)
+struct upstream *upstream_new(struct app *app, const struct link *link, const char *subject)
 {
     struct upstream *upstream = xcalloc(1, sizeof *upstream);
-    upstream->channel.fd = fd;
-    tether_tie(&upstream->tether, &app->tethers, subject, fd);
+    upstream->channel.fd = link->fd;
+    tether_tie(&upstream->to_permission, &app->tethers, subject, link->fd);
+    tether_tie(&upstream->to_sandbox, &app->tethers, link->sandbox_id, link->fd);
     return upstream;
+}
+
+bool upstream_is_cut(const struct upstream *upstream)
+{
+    return upstream->to_permission.is_cut || upstream->to_sandbox.is_cut;
 }
 
 void upstream_free(struct upstream *upstream)
 {
     if (!upstream)
         return;
-    tether_untie(&upstream->tether);
+    tether_untie(&upstream->to_permission);
+    tether_untie(&upstream->to_sandbox);
     if (upstream->channel.tls)
         gnutls_deinit(upstream->channel.tls);
     fd_release(&upstream->channel.fd);
@@ -61,7 +68,7 @@ int upstream_settle(struct upstream *upstream, ssize_t result, const struct call
                     struct error *err)
 {
     /* A socket that was cut reads like one that ended well. */
-    if (upstream->tether.is_cut)
+    if (upstream_is_cut(upstream))
         return error_set(err, ERR_FORBIDDEN, "This connection was revoked");
     if (result == CHANNEL_BROKEN)
         return error_set(err, ERR_BAD_REPLY, "The connection to the sandbox's server broke");

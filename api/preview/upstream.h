@@ -3,14 +3,16 @@
 
 #include "core/call.h"
 #include "preview/channel.h"
+#include "service/link.h"
 
 struct upstream {
     struct channel channel;
-    struct tether tether;
+    struct tether to_permission, to_sandbox;
 };
 
-/* Takes the descriptor. It is shut down when `subject` is revoked, or the API stops. */
-struct upstream *upstream_new(struct app *app, int fd, const char *subject);
+/* Takes the link. It is shut down when `subject` or the sandbox is revoked, or the API stops. */
+struct upstream *upstream_new(struct app *app, const struct link *link, const char *subject);
+bool upstream_is_cut(const struct upstream *upstream);
 void upstream_free(struct upstream *upstream);
 /* Blocks for the handshake. Servers in sandboxes sign their own certificates: none is checked. */
 int upstream_start_tls(struct upstream *upstream, const struct call *call, struct error *err);

@@ -108,7 +108,7 @@ static int connect_afresh(struct request *req, const struct destination *destina
                   &link, err) < 0)
         return -1;
 
-    visit->upstream = upstream_new(call->app, link.fd, route.subject);
+    visit->upstream = upstream_new(call->app, &link, route.subject);
     for (size_t i = 0; i < ARRAY_LEN(visit->tokens); i++)
         visit->tokens[i] = arena_strdup(&visit->arena, route.tokens[i]);
     visit->masked_host = expand_mask(&visit->arena, route.config->mask_request_host, route.port);

@@ -18,6 +18,7 @@
 
 static void drop_link(struct guest *guest)
 {
+    tether_untie(&guest->tether);
     fd_release(&guest->link.fd);
     buffer_release(&guest->inbox);
     guest->inbox_used = 0;
@@ -97,6 +98,10 @@ int guest_send(struct guest *guest, const Guest__Request *request, struct error 
         return -1;
     if (guest->link.fd < 0 && open_link(guest, (struct link_request){ 0 }, err) < 0)
         return -1;
+
+    if (!guest->tether.owner)
+        tether_tie(&guest->tether, &guest->call->app->tethers, guest->sandbox->id,
+                   guest->call->client_fd);
 
     for (size_t sent = 0; sent < frame.len;) {
         ssize_t wrote = write(guest->link.fd, frame.data + sent, frame.len - sent);

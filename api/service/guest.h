@@ -28,6 +28,7 @@ struct guest {
     struct sandbox *sandbox;
     int64_t patience_ms;
     struct guest_link link; /* has a descriptor only while a request is under way */
+    struct tether tether;   /* of the client to the sandbox, while a request is under way */
     struct buffer inbox;
     size_t inbox_used;
     struct arena passing; /* holds the latest reply that is not kept */

@@ -2,6 +2,7 @@
 
 #include "service/operation.h"
 #include "service/quota.h"
+#include "store/revocations.h"
 
 /* What E2B promises a sandbox that traffic has woken. */
 #define WAKE_TIMEOUT_S 300
@@ -221,6 +222,15 @@ static int submit_kill(struct call *call, const char *id, struct pending *out, s
     return store_commit(db, err);
 }
 
+/* Ends the connections that the node would have ended. */
+static int cut_off(struct call *call, const struct sandbox *sandbox, struct error *err)
+{
+    tethers_cut(&call->app->tethers, sandbox->id);
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    return db ? store_revocation_add(db, sandbox->id, sandbox->tenant_id, sandbox->region, err)
+              : -1;
+}
+
 int sandbox_kill(struct call *call, const struct sandbox_args *args, struct error *err)
 {
     struct sandbox sandbox;
@@ -228,6 +238,8 @@ int sandbox_kill(struct call *call, const struct sandbox_args *args, struct erro
     if (sandbox_find(call, args->sandbox_id, &sandbox, err) < 0 ||
         submit_kill(call, sandbox.id, &pending, err) < 0)
         return -1;
+    if (operation_await(call, pending, err) == 0)
+        return 0;
     /* Once committed it is certain, so a slow or absent node is no failure. */
-    return operation_await(call, pending, err) < 0 && err->code != ERR_TIMEOUT ? -1 : 0;
+    return err->code == ERR_TIMEOUT ? cut_off(call, &sandbox, err) : -1;
 }

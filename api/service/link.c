@@ -46,7 +46,7 @@ static int open_once(struct call *call, const struct sandbox *sandbox, struct li
     if (!opened || fault_check(opened->fault, err) < 0)
         return -1;
 
-    *out = (struct link){ fd_take(&fd), opened };
+    *out = (struct link){ fd_take(&fd), opened, sandbox->id };
     return 0;
 }
 

@@ -15,6 +15,7 @@ struct link_request {
 struct link {
     int fd;                       /* non-blocking; the caller closes it */
     const Stream__Opened *opened; /* in the call's arena */
+    const char *sandbox_id;
 };
 
 /*

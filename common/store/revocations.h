@@ -1,4 +1,7 @@
-/* Permissions that have ended for good, each named by a subject that is never used again. */
+/*
+ * Permissions that have ended for good, each named by a subject that is never used again. A
+ * sandbox's id is the subject for all access to it.
+ */
 #pragma once
 
 #include "store/store.h"

@@ -15,6 +15,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from harness import run_js
+from harness.envd import shell
 
 SERVER = (Path(__file__).parent / "preview_server.py").read_text()
 PAGE = {"Accept": "text/html"}
@@ -334,3 +335,18 @@ def test_vite_reloads_in_chromium(cluster, sandbox, tmp_path):
         sandbox.files.write("/tmp/vite.tar", archive)
     sandbox.commands.run("tar xf /tmp/vite.tar -C /workspace")
     run_js("hot-reload.test.js", cluster.env | {"SANDBOX_ID": sandbox.sandbox_id})
+
+
+def test_an_answered_kill_ends_all_access_before_the_node_knows(private_cluster, sandbox, envd):
+    kept = http.client.HTTPConnection(httpx.URL(serve(sandbox)).host, private_cluster.port)
+    kept.request("GET", "/")
+    assert json.load(kept.getresponse())["target"] == "/"
+    with envd.stream("/process.Process/Start", shell("sleep 300")) as events:
+        assert "start" in next(events)
+        with private_cluster.frozen("scheduler"):
+            assert sandbox.kill()
+            kept.request("GET", "/")
+            assert json.load(kept.getresponse())["error_code"] == "sandbox_not_found"
+            with pytest.raises(httpx.RemoteProtocolError):
+                next(events)
+    kept.close()
