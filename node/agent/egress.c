@@ -8,11 +8,12 @@
 
 void sandbox_keep_egress(struct sandbox *sandbox)
 {
-    auto_arena struct arena old = sandbox->egress_arena;
+    struct arena old = sandbox->egress_arena;
     const Control__Egress *egress = sandbox->record.egress;
     sandbox->egress_arena = (struct arena){ 0 };
     bool is_open = !egress || !(egress->off || egress->n_allow || egress->n_deny);
     sandbox->record.egress = is_open ? NULL : message_copy(&sandbox->egress_arena, &egress->base);
+    arena_release(&old);
 }
 
 /* Without a machine there is nothing to do, since the next one starts under the record's policy. */

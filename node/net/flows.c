@@ -4,6 +4,7 @@
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <netlink/msg.h>
+#include <string.h>
 
 #include <linux/netfilter/nf_conntrack_common.h>
 #include <linux/netfilter/nfnetlink.h>
@@ -26,15 +27,18 @@ struct flow {
     uint16_t server_port, guest_port;
 };
 
+/* The sum is the same in either byte order (RFC 1071). */
 static uint16_t checksum(const void *data, size_t len)
 {
-    const uint8_t *bytes = data;
     uint32_t sum = 0;
-    for (size_t i = 0; i < len; i += 2)
-        sum += (uint32_t)bytes[i] << 8 | bytes[i + 1];
+    for (size_t at = 0; at < len; at += sizeof(uint16_t)) {
+        uint16_t word;
+        memcpy(&word, (const char *)data + at, sizeof word);
+        sum += word;
+    }
     while (sum > UINT16_MAX)
         sum = (sum & UINT16_MAX) + (sum >> 16);
-    return htons((uint16_t)~sum);
+    return (uint16_t)~sum;
 }
 
 /* A SYN on an open connection draws an ACK (RFC 5961), whatever its sequence number. */

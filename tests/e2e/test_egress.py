@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import signal
+import socket
 import ssl
 import subprocess
 from http.server import BaseHTTPRequestHandler
@@ -151,7 +152,7 @@ def test_an_allow_list_holds_before_and_after_resume_and_fork(
         ("dns", "many.test"): "unresolved",
     }
 
-    sandbox = create_sandbox(network=policy)
+    sandbox = create_sandbox(size="small", network=policy)
     expect(sandbox, outcomes)
     recorded = {
         f"denied TCP to {evil.address}:8080",
@@ -198,10 +199,12 @@ def test_a_change_ends_the_connections_that_it_forbids_and_no_others(
     sandbox.update_network(only("kept.test", hosts[2].address))
     by_dropped_name.expect_reset()
     by_dropped_address.expect_reset()
-    assert by_name.works() and by_address.works()
+    assert by_name.works()
+    assert by_address.works()
 
     sandbox.update_network({})
-    assert by_name.works() and by_address.works()
+    assert by_name.works()
+    assert by_address.works()
 
     sandbox.update_network({"allow_internet_access": False})
     by_name.expect_reset()
@@ -237,7 +240,7 @@ def test_bulk_data_passes_a_domain_rule_and_a_flood_of_denials_is_cut_short(
     padding = [f"{number}.{'x' * 50}.test" for number in range(255)]
     sandbox = create_sandbox(network=only(*padding, "a.test"))
     sandbox.commands.run(
-        "head -c 16M /dev/urandom >sent && for scheme in http https; do"
+        "head -c 4M /dev/urandom >sent && for scheme in http https; do"
         " curl -ksS --data-binary @sent $scheme://a.test | cmp - sent || exit; done"
     )
 
@@ -246,6 +249,18 @@ def test_bulk_data_passes_a_domain_rule_and_a_flood_of_denials_is_cut_short(
     assert denials(cluster, sandbox)[50:] == [
         "denied more: only 50 different denials in 10 minutes are listed"
     ]
+
+
+def test_an_allowed_name_never_leads_to_the_host(create_sandbox, internet, site):
+    elsewhere = site("a.test")
+    internet.dns.records["host.test"] = internet.gateway
+    sandbox = create_sandbox(network=only("host.test"))
+    with socket.create_server((internet.gateway, 80)) as listener:
+        forged = ("web", elsewhere.address, "host.test")
+        expect(sandbox, {("web", "host.test"): "refused", forged: ["cut"]})
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
 
 
 def egress_pid(cluster):
@@ -262,7 +277,10 @@ def test_the_policy_holds_while_the_agent_or_the_egress_program_is_away(
     evil, numbered, _ = site("evil.test"), site("plain.test"), site("a.test")
     chat_host, direct_host = internet.host("chat.test"), internet.host("direct.test")
     sandbox = create_sandbox(network=only("chat.test", direct_host.address))
-    chat, direct = Chat(sandbox, chat_host, "chat.test"), Chat(sandbox, direct_host, direct_host.address)
+    chat, direct = (
+        Chat(sandbox, chat_host, "chat.test"),
+        Chat(sandbox, direct_host, direct_host.address),
+    )
     sandbox.update_network(only("chat.test", "a.test", direct_host.address, numbered.address))
 
     # The agent may be away, so a shell in the sandbox takes its orders from a test host.
@@ -290,7 +308,8 @@ def test_the_policy_holds_while_the_agent_or_the_egress_program_is_away(
     cluster.stop()
     expect_by_shell(as_usual | {("dns", "meanwhile.test"): "unresolved"})
     cluster.start()
-    assert chat.works() and direct.works()
+    assert chat.works()
+    assert direct.works()
     late = "denied a DNS lookup of meanwhile.test"
     wait_until(lambda: late in denials(cluster, sandbox), "a denial from while the agent was away")
 

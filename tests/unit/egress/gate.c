@@ -7,7 +7,8 @@
 #define GET(host) "GET / HTTP/1.1\r\nHost: " host "\r\n\r\n"
 #define POST(headers) "POST / HTTP/1.1\r\nHost: a.test\r\n" headers "\r\n"
 #define CHUNKED POST("Transfer-Encoding: chunked\r\n")
-#define UPGRADE "GET / HTTP/1.1\r\nHost: a.test\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n"
+#define UPGRADE                                                                                    \
+    "GET / HTTP/1.1\r\nHost: a.test\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n"
 #define SWITCH(protocol) "HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: " protocol "\r\n\r\n"
 #define FRAME "\x81\x01x\r\n\r\n"
 
@@ -63,7 +64,8 @@ Test(gate, every_http_request_shows_its_host_or_is_refused)
         { "GET http://a.test/x HTTP/1.1\r\nHost: a.test\r\n\r\n", "a.test " },
         { POST("Content-Length: 32\r\n") GET("b.test") GET("c.test"), "a.test c.test " },
         { POST("Content-Length: 1\r\n") "x\r\n" GET("b.test"), "a.test b.test " },
-        { CHUNKED "20;x=y\r\n" GET("b.test") "\r\n0\r\nSum: 1\r\n\r\n" GET("c.test"), "a.test c.test " },
+        { CHUNKED "20;x=y\r\n" GET("b.test") "\r\n0\r\nSum: 1\r\n\r\n" GET("c.test"),
+          "a.test c.test " },
         { UPGRADE GET("b.test"), "a.test b.test " },
         { GET("a.test") "GET / HTTP/1.1\r\nHost: a.test\r\n", "a.test ?" },
         { UPGRADE FRAME, "a.test !" },
@@ -142,12 +144,16 @@ static struct buffer hello_with(struct bytes extensions, size_t record_size)
     struct buffer records = { 0 };
     for (size_t at = 0; at < message.len; at += record_size) {
         buffer_puts(&records, "\x16\3\1");
-        put_vector(&records, 2, (struct bytes){ message.data + at, MIN(record_size, message.len - at) });
+        put_vector(&records, 2,
+                   (struct bytes){ message.data + at, MIN(record_size, message.len - at) });
     }
     return records;
 }
 
-#define LITERAL(text) { text, sizeof(text) - 1 }
+#define LITERAL(text)                                                                              \
+    {                                                                                              \
+        text, sizeof(text) - 1                                                                     \
+    }
 #define NAME(six_letters) "\0\0\6" six_letters
 #define SERVER_NAME(six_letters) "\0\0\0\13\0\11" NAME(six_letters)
 #define PADDING "\0\25\0\2\0\0"
@@ -169,7 +175,8 @@ Test(gate, a_tls_hello_needs_exactly_one_name_however_it_is_split)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         for (size_t record_size = 1; record_size < 1000; record_size *= 9) {
             auto_buffer struct buffer hello = hello_with(cases[i].extensions, record_size);
-            expect_outcome(GATE_TLS_HELLO, (struct bytes){ hello.data, hello.len }, cases[i].outcome);
+            expect_outcome(GATE_TLS_HELLO, (struct bytes){ hello.data, hello.len },
+                           cases[i].outcome);
         }
     }
     expect_outcome(GATE_TLS_HELLO, bytes_of(GET("a.test")), "!");

@@ -50,9 +50,13 @@ Test(egress, lists_come_down_to_a_mode_and_spans)
         { { { "1.0.0.1", "a.test" }, { 0 }, .off = true }, EGRESS_OFF, false, "" },
         { { { 0 }, { "1.0.0.0/24" } }, EGRESS_BY_ADDRESS, true, "0-ffffff 1000100-ffffffff " },
         { { { 0 }, { "0.0.0.0", "255.255.255.255" } }, EGRESS_BY_ADDRESS, true, "1-fffffffe " },
-        { { { "1.0.0.7" }, { "1.0.0.0/8", "1.0.0.0/24" } }, EGRESS_BY_ADDRESS, true,
+        { { { "1.0.0.7" }, { "1.0.0.0/8", "1.0.0.0/24" } },
+          EGRESS_BY_ADDRESS,
+          true,
           "0-ffffff 1000007-1000007 2000000-ffffffff " },
-        { { { "1.0.1.0/24", "1.0.0.0/24", "1.0.0.9" }, { ALL } }, EGRESS_BY_ADDRESS, false,
+        { { { "1.0.1.0/24", "1.0.0.0/24", "1.0.0.9" }, { ALL } },
+          EGRESS_BY_ADDRESS,
+          false,
           "1000000-10001ff " },
         { { { "a.test" }, { ALL } }, EGRESS_BY_NAME, false, "" },
         { { { "*.a.test", "1.0.0.1" }, { ALL } }, EGRESS_BY_NAME, false, "1000001-1000001 " },
@@ -106,9 +110,9 @@ Test(egress, names_match_by_whole_labels_in_any_case)
         const char *name;
         bool permitted;
     } cases[] = {
-        { "one.test", true },       { "ONE.Test.", true },       { "a.many.test", true },
-        { "a.b.many.test", true },  { "a.one.test", false },     { "done.test", false },
-        { "many.test", false },     { "toomany.test", false },   { "one.test.evil", false },
+        { "one.test", true },       { "ONE.Test.", true },     { "a.many.test", true },
+        { "a.b.many.test", true },  { "a.one.test", false },   { "done.test", false },
+        { "many.test", false },     { "toomany.test", false }, { "one.test.evil", false },
         { "a.many.test.x", false }, { "test", false },
     };
     cr_assert_eq(compile(&lists), 0, "%s", err.message);
@@ -121,8 +125,9 @@ Test(egress, names_match_by_whole_labels_in_any_case)
 
 Test(egress, only_host_names_are_names)
 {
-    static const char *const bad[] = { "", ".", ".a", "a..b", "a..", "1.2.3.4", "0x7f", "a b",
-                                       "a\\.b", "caf\xc3\xa9.test", "a/b", "a@b", "a\n" };
+    static const char *const bad[] = { "",        ".",    ".a",  "a..b",  "a..",
+                                       "1.2.3.4", "0x7f", "a b", "a\\.b", "caf\xc3\xa9.test",
+                                       "a/b",     "a@b",  "a\n" };
     struct domain name;
     for (size_t i = 0; i < ARRAY_LEN(bad); i++)
         cr_expect_not(domain_parse(bad[i], strlen(bad[i]), &name), "%s", bad[i]);
