@@ -211,7 +211,9 @@ def test_a_change_ends_the_connections_that_it_forbids_and_no_others(
     by_address.expect_reset()
 
 
-def test_a_deny_list_changes_while_paused_and_outlasts_a_rollback(create_sandbox, api, site):
+def test_a_deny_list_changes_while_paused_and_outlasts_a_rollback_and_a_reboot(
+    create_sandbox, api, site
+):
     first, second = site("first.test"), site("second.test")
     sandbox = create_sandbox(network={"deny_out": [first.address]})
     path = f"/sandboxes/{sandbox.sandbox_id}"
@@ -228,6 +230,9 @@ def test_a_deny_list_changes_while_paused_and_outlasts_a_rollback(create_sandbox
     outcomes = {("web", "first.test"): ["first.test"], ("tcp", second.address, 80): "refused"}
     expect(sandbox.connect(), outcomes)
     api.post(f"{path}/rollback", json={"snapshotID": snapshot}).raise_for_status()
+    expect(sandbox, outcomes)
+    sandbox.pause()
+    api.post(f"{path}/connect", json={"memory": False}).raise_for_status()
     expect(sandbox, outcomes)
     api.delete(f"/templates/{snapshot}").raise_for_status()
 
