@@ -2,6 +2,7 @@
 #include <archive_entry.h>
 #include <err.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -71,6 +72,12 @@ static void pack_entry(struct archive *disk, struct archive *tar,
 {
     if (archive_entry_filetype(entry) == AE_IFSOCK)
         return; /* its listener does not survive a new boot either */
+
+    /* libarchive would pack it, and then fail to unpack the whole disk. */
+    const char *path = archive_entry_pathname(entry);
+    if (strlen(path) >= PATH_MAX)
+        errx(1, "a path of over %d bytes cannot be saved without memory: %.100s...", PATH_MAX - 2,
+             path + 1);
 
     struct archive_entry *unused = NULL;
     archive_entry_linkify(links, &entry, &unused);

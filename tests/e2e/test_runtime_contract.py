@@ -273,6 +273,22 @@ def test_a_disk_only_snapshot_keeps_every_kind_of_file(api, tiny, create_sandbox
     assert count(tiny)[1] == 1
 
 
+@pytest.mark.runtimes("gvisor")
+def test_a_disk_that_could_not_be_unpacked_is_not_packed(api, tiny, runtime):
+    def dig(length):
+        """Makes a folder whose path has that many bytes."""
+        names = ["d" * 203] * 19 + ["d" * 200, "d" * (length - 4082)]
+        run(tiny, f"mkdir -p /tmp/{'/'.join(names)}")
+
+    dig(4094)
+    post(api, tiny, "pause", 204, memory=False)
+    post(api, tiny, "connect", 201, timeout=300)
+    dig(4200)
+
+    assert "cannot be saved" in post(api, tiny, "pause", 500, memory=False)["message"]
+    assert run(tiny, "find /tmp/d* | wc -l") == "22"
+
+
 @pytest.mark.parametrize("dropped_at", ["pause", "resume"])
 def test_without_memory_a_resume_is_a_new_boot(api, tiny, runtime, dropped_at):
     start_counter(tiny)
