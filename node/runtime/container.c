@@ -11,6 +11,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "disk/image.h"
 #include "disk/mount.h"
 #include "process/spawn.h"
@@ -302,10 +303,22 @@ static int container_start(struct runtime *runtime, const struct machine *machin
 
 /* ---- The rest of its life ---- */
 
+static int flush_disk(const struct machine *machine, struct error *err)
+{
+    auto_free char *path = xasprintf("%s/" DISK_DIR, machine->dir);
+    return mount_settle_ext4(path, err);
+}
+
+/* This is a container's pause, so its files must outlast the host from here on. But a deadline
+ * must stop it even when its disk has failed. */
 static int container_freeze(UNUSED struct runtime *runtime, const struct machine *machine,
                             struct error *err)
 {
-    return cgroup_freeze(machine->cgroup, err);
+    if (cgroup_freeze(machine->cgroup, err) < 0)
+        return -1;
+    if (flush_disk(machine, err) < 0)
+        log_error("instance %s: %s", machine->id, err->message);
+    return 0;
 }
 
 static int container_thaw(UNUSED struct runtime *runtime, const struct machine *machine,
@@ -319,8 +332,7 @@ static int container_save(UNUSED struct runtime *runtime, const struct machine *
                           struct error *err)
 {
     auto_arena struct arena arena = { 0 };
-    if (cgroup_freeze(machine->cgroup, err) < 0 ||
-        mount_settle_ext4(path_in(&arena, machine, DISK_DIR), err) < 0)
+    if (cgroup_freeze(machine->cgroup, err) < 0 || flush_disk(machine, err) < 0)
         return -1;
     return image_copy(path_in(&arena, machine, IMAGE_FILE),
                       arena_printf(&arena, "%s/" IMAGE_FILE, dir), 0600, patience, err);

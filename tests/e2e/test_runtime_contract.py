@@ -249,6 +249,18 @@ def test_a_pause_keeps_processes_listeners_and_files(api, tiny, runtime):
         assert run(tiny, "cat cycle-*") == str(cycle)
 
 
+@pytest.mark.runtimes("container")
+def test_a_frozen_container_has_its_files_on_the_disk(cluster, api, tiny, runtime):
+    text = secrets.token_hex(16)
+    run(tiny, f"echo {text} > file")
+
+    post(api, tiny, "pause", 204)
+
+    (disk,) = cluster.dir.glob("node/instances/*/disk.img")
+    is_written = text.encode() in disk.read_bytes()
+    assert is_written
+
+
 def test_files_do_not_count_as_memory_after_a_pause(api, tiny, runtime):
     run(tiny, f"head -c {DISK_MIB * 2 // 3}M /dev/urandom > big")
     post(api, tiny, "pause", 204)
