@@ -8,3 +8,6 @@ enum {
     GUEST_FRAME_MAX = 4 * 1024 * 1024, /* either way */
     GUEST_SECRET_MAX = 256,
 };
+
+/* Where the kernel is shared: the file of the sandbox's cgroup that has its `oom_kill` count. */
+#define GUEST_MEMORY_EVENTS "/.paddock/memory-events"

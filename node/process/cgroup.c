@@ -292,6 +292,12 @@ int cgroup_measure(const struct cgroup *group, struct cgroup_usage *out, struct 
     return 0;
 }
 
+char *cgroup_oom_file(const struct cgroup *group)
+{
+    const struct counter *counter = &(group->is_v2 ? v2_counters : v1_counters)[OOM_KILLS];
+    return xasprintf("%s/%s", group->dirs[counter->role], counter->file);
+}
+
 /* ---- Members ---- */
 
 /* Steps through a list of ids, one a line. Returns 0 at its end. */

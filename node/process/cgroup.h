@@ -60,6 +60,8 @@ int cgroup_enter(const struct cgroup *group);
 int cgroup_freeze(const struct cgroup *group, struct error *err);
 int cgroup_thaw(const struct cgroup *group, struct error *err);
 int cgroup_measure(const struct cgroup *group, struct cgroup_usage *out, struct error *err);
+/* The path of the file that counts its `oom_kill`s, for the caller to free. */
+char *cgroup_oom_file(const struct cgroup *group);
 bool cgroup_has_process(const struct cgroup *group, pid_t pid);
 
 /* Lets every thread of the group use the CPUs that the caller may. */

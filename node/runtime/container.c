@@ -18,6 +18,7 @@
 #include "runtime/oci.h"
 #include "runtime/seccomp.h"
 #include "runtime/userns.h"
+#include "wire/guest.h"
 
 /* In the machine's folder. */
 #define IMAGE_FILE "disk.img"
@@ -206,6 +207,18 @@ static int add_boot_id(json_t *config, const struct machine *machine, struct err
     return fd_write_all(fd, uuid.data, uuid.len, NO_DEADLINE, err);
 }
 
+/* The guest's folder is read-only inside, so the engine could not make the mount point. */
+static int add_memory_events(json_t *config, const struct machine *machine, struct error *err)
+{
+    auto_free char *source = cgroup_oom_file(machine->cgroup);
+    auto_free char *point =
+        xasprintf("%s/" GUEST_DIR "/%s", machine->dir, basename(GUEST_MEMORY_EVENTS));
+    if (mknod(point, S_IFREG | 0444, 0) < 0)
+        return error_system(err, "create %s", point);
+    oci_add_mount(config, GUEST_MEMORY_EVENTS, "bind", source, "bind,ro,nosuid,nodev,noexec");
+    return 0;
+}
+
 static int write_bundle(const struct engine *engine, const struct machine *machine,
                         const struct launch *launch, struct error *err)
 {
@@ -231,7 +244,8 @@ static int write_bundle(const struct engine *engine, const struct machine *machi
     oci_set_linux(config, "maskedPaths", oci_strings(masked_paths));
     oci_set_linux(config, "readonlyPaths", oci_strings(read_only_paths));
     oci_set_linux(config, "seccomp", seccomp_profile_new());
-    if (engine->mounts_in_proc && add_boot_id(config, machine, err) < 0)
+    if (add_memory_events(config, machine, err) < 0 ||
+        (engine->mounts_in_proc && add_boot_id(config, machine, err) < 0))
         return -1;
     return oci_write(config, machine, err);
 }

@@ -118,6 +118,21 @@ def test_a_memory_hog_is_killed_and_nothing_else(tiny, neighbour, runtime):
     assert run(tiny, f"kill -0 {bystander.pid} && echo alive") == "alive"
 
 
+@pytest.mark.runtimes("container")
+def test_a_kill_by_the_kernel_is_blamed_on_memory_only_in_that_container(tiny, neighbour, runtime):
+    other = neighbour.commands.run("read; kill -9 $$", background=True, stdin=True)
+
+    # The guest counts only what processes hold, so the kernel comes first.
+    hog = python(f"b'x' * ({MEMORY_MIB * 3 // 4} << 20)")
+    ended = failure(tiny, f"head -c {MEMORY_MIB // 2}M /dev/zero > /dev/shm/ballast; {hog}")
+    other.send_stdin("\n")
+    with pytest.raises(CommandExitException) as caught:
+        other.wait()
+
+    assert "memory" in f"{ended.error} {ended.stderr}"
+    assert "memory" not in f"{caught.value.error} {caught.value.stderr}"
+
+
 def test_most_of_the_memory_can_be_used(tiny, runtime):
     wanted = MEMORY_MIB * 2 // 3
     source = f"import time; held = b'x' * ({wanted} << 20); time.sleep(0.5); print(len(held) >> 20)"

@@ -6,6 +6,7 @@
 
 #include "guest.h"
 #include "proc.h"
+#include "wire/guest.h"
 
 enum {
     CHECK_MIN_MS = 10,
@@ -345,7 +346,9 @@ uint64_t monitor_kernel_kills(void)
 {
     struct proc_text counters;
 
-    proc_read(&counters, "/proc/vmstat");
+    /* In a container, vmstat counts the kills in every other sandbox too. */
+    if (!proc_read(&counters, GUEST_MEMORY_EVENTS))
+        proc_read(&counters, "/proc/vmstat");
     return proc_value(&counters, "oom_kill ");
 }
 
