@@ -118,6 +118,9 @@ void sandbox_doom(struct sandbox *sandbox, const char *reason, struct call *kill
     if (sandbox->route)
         route_close(sandbox->route, ERR_GONE);
     sandbox_cancel(sandbox);
+    /* Freezing and thawing cannot be cancelled, and wait long for a machine that hangs. */
+    if (sandbox->current && sandbox->instance)
+        instance_abort(sandbox->instance);
 
     struct task *second = task_new(sandbox, release);
     struct task *first = task_new(sandbox, (struct task){ &task_end, .is_kill = kill != NULL });

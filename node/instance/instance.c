@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/pidfd.h>
@@ -67,6 +68,11 @@ void instance_close(struct instance *instance)
     free(instance->console);
     free(instance->dir);
     free(instance);
+}
+
+void instance_abort(struct instance *instance)
+{
+    pidfd_send_signal(instance->death_fd, SIGKILL, NULL, 0);
 }
 
 int instance_destroy(struct instance *instance, struct error *err)

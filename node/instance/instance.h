@@ -103,6 +103,9 @@ struct instance *instance_adopt(struct instance_host *host, const char *id, stru
 /* Frees the handle and leaves the machine running. Accepts NULL. */
 void instance_close(struct instance *instance);
 
+/* Kills the machine without waiting, so that a call that hangs on it fails. Destroy it next. */
+void instance_abort(struct instance *instance);
+
 /* Kills the machine, in whatever state, removes its resources and frees the handle, even when it
  * fails; the next sweep then finishes the job. */
 int instance_destroy(struct instance *instance, struct error *err);

@@ -149,6 +149,21 @@ def test_a_kill_overtakes_every_operation_and_frees_everything(node, pool):
     )
 
 
+@pytest.mark.runtimes("gvisor")
+def test_a_kill_does_not_wait_for_the_pause_of_a_machine_that_hangs(node, pool, runtime):
+    sandbox_id = node.create()
+    (instance,) = node.dir.glob("instances/*")
+    os.kill(int((instance / "pid").read_text()), signal.SIGSTOP)
+    pending = pool.submit(node.order, sandbox_id, pause={})
+    wait_until((instance / "paused").exists, "the pause to begin")
+
+    assert node.do(sandbox_id, kill={}).end_reason == "killed"
+
+    assert pending.result().fault.code == GONE
+    assert "took too long" not in node.logs()
+    assert node.stored("instances") == []
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=lambda how: how.name)
 def test_an_operation_that_the_agent_died_in_is_repeated_with_nothing_lost(node, pool, how):
     operations = [
