@@ -148,13 +148,13 @@ static void publish(struct task *task)
 
 int task_commit(struct task *task, struct error *err)
 {
-    if (!task->order) {
-        task_commit_fact(task);
-        return 0;
-    }
+    struct node_folder *folder = task->sandbox->agent->folder;
     record_revise(&task->draft);
-    if (record_write(task->sandbox->agent->folder->records, &task->draft, err) < 0)
+    task->draft.is_unreported = !task->order;
+    if (record_write(folder->records, &task->draft, err) < 0)
         return -1;
+    if (!task->order)
+        node_folder_report(folder, &task->draft);
     publish(task);
     return 0;
 }

@@ -99,7 +99,9 @@ static int pause_in_place(struct task *task, Control__Expiry owed, const char *d
     draft->owed_pause = owed;
     text_copy(draft->instance_id, sizeof draft->instance_id, instance_id(sandbox->instance));
     text_copy(draft->detail, sizeof draft->detail, detail);
-    if (task_commit(task, err) < 0)
+    if (!task->order)
+        task_commit_fact(task); /* a timer stops the sandbox, whatever the disk says */
+    else if (task_commit(task, err) < 0)
         return -1;
     route_close(sandbox->route, ERR_PAUSED);
     return 0;

@@ -208,6 +208,24 @@ def test_an_agent_that_dies_while_gvisor_is_pausing_leaves_no_sandbox_stuck(node
     assert node.run(sandbox_id, "echo alive") == "alive\n"
 
 
+def test_a_timer_keeps_the_machine_until_its_pause_is_recorded(node):
+    sandbox_id = node.create(policy={"on_deadline": "PAUSE_DISK"})
+    node.do(sandbox_id, retime={"timeout_s": 2})
+    record = node.dir / "sandboxes" / sandbox_id
+    kept = record.rename(node.home / "record")
+    record.mkdir()
+    try:
+        assert node.await_status(sandbox_id, PAUSED).frozen
+        node.stop()
+    finally:
+        record.rmdir()
+        kept.rename(record)
+
+    node.start()
+    node.do(sandbox_id, resume={"timeout_s": 600})
+    assert node.run(sandbox_id, "echo kept") == "kept\n"
+
+
 def test_deadlines_are_kept_while_every_worker_is_busy(node, pool):
     doomed = node.create()
     napping = [node.create(policy={"on_deadline": "PAUSE_DISK"}) for _ in range(3)]
