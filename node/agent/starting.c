@@ -247,4 +247,5 @@ static int rollback(struct task *task, struct error *err)
     return 0;
 }
 
-const struct task_kind task_rollback = { "rollback", LANE_START, .run = rollback };
+const struct task_kind task_rollback = { "rollback", LANE_START, .defers_timers = true,
+                                         .run = rollback };

@@ -226,6 +226,18 @@ def test_a_timer_keeps_the_machine_until_its_pause_is_recorded(node):
     assert node.run(sandbox_id, "echo kept") == "kept\n"
 
 
+def test_a_rollback_under_way_saves_a_paused_sandbox_from_its_retention(node, pool):
+    sandbox_id = node.create(policy={"paused_retention_s": 3})
+    node.do(sandbox_id, snapshot={"artifact_id": "saved"})
+    paused = node.do(sandbox_id, pause={})
+    with (node.dir / "artifacts/saved/manifest.json").open() as held:
+        fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        pending = pool.submit(node.do, sandbox_id, rollback={"artifact_id": "saved"})
+        wait_until(lambda: time.time() > paused.changed_ms / 1000 + 3.3, "the retention to pass")
+    assert pending.result().state == RUNNING
+
+
 def test_deadlines_are_kept_while_every_worker_is_busy(node, pool):
     doomed = node.create()
     napping = [node.create(policy={"on_deadline": "PAUSE_DISK"}) for _ in range(3)]
