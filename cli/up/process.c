@@ -46,15 +46,10 @@ static int identify(pid_t pid, struct buffer *out, struct error *err)
     return file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", KIB, out, err);
 }
 
-/* Atomic for readers. Not synced: a pid means nothing after a reboot. */
 static int publish(const char *stem, const char *suffix, const char *text, struct error *err)
 {
     auto_free char *path = xasprintf("%s.%s", stem, suffix);
-    auto_free char *draft = xasprintf("%s.new", path);
-    auto_fd int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    if (fd < 0 || dprintf(fd, "%s", text) < 0 || rename(draft, path) < 0)
-        return error_system(err, "write %s", path);
-    return 0;
+    return file_publish(path, text, 0644, err);
 }
 
 int pid_file_write(const char *stem, pid_t pid, struct error *err)

@@ -66,6 +66,15 @@ int file_replace(int dir, const char *path, const void *data, size_t len, mode_t
     return file_sync(dir, dirname(draft), err);
 }
 
+int file_publish(const char *path, const char *text, mode_t mode, struct error *err)
+{
+    auto_free char *draft = xasprintf("%s.new", path);
+    auto_fd int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    if (fd < 0 || dprintf(fd, "%s", text) < 0 || rename(draft, path) < 0)
+        return error_system(err, "write %s", path);
+    return 0;
+}
+
 int folder_make(const char *path, mode_t mode, struct error *err)
 {
     auto_free char *partial = xasprintf("%s/", path);

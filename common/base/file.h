@@ -14,6 +14,8 @@ int file_poke(int dir, const char *path, const char *text, struct error *err);
 /* Atomic and on disk on return: after a crash the file is the old one or the new. */
 int file_replace(int dir, const char *path, const void *data, size_t len, mode_t mode,
                  struct error *err);
+/* Atomic for readers, but not flushed: for what means nothing after a reboot. */
+int file_publish(const char *path, const char *text, mode_t mode, struct error *err);
 /* Makes the folder and its parents. Succeeds if it exists. */
 int folder_make(const char *path, mode_t mode, struct error *err);
 /* fsync of a file or folder. */

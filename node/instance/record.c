@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "artifact/manifest.h"
-#include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -75,12 +74,7 @@ int instance_record_write(const char *dir, const struct instance_record *record,
     auto_free char *path = xasprintf("%s/" RECORD_NAME, dir);
     if (durable)
         return file_replace(AT_FDCWD, path, text, strlen(text), 0600, err);
-
-    auto_free char *draft = xasprintf("%s.draft", path);
-    auto_fd int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0 || dprintf(fd, "%s", text) < 0 || rename(draft, path) < 0)
-        return error_system(err, "write %s", path);
-    return 0;
+    return file_publish(path, text, 0600, err);
 }
 
 int instance_record_read(const char *dir, struct instance_record *out, struct error *err)

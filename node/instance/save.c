@@ -3,9 +3,6 @@
 #include "base/log.h"
 #include "instance/internal.h"
 
-#define SAVE_BASE_MS 60000
-#define SLOWEST_MIB_PER_S 10
-
 static void note_frozen(struct instance *instance, bool frozen)
 {
     struct error err;
@@ -63,10 +60,7 @@ static int write_files(struct instance *instance, const struct instance_save *sa
     struct runtime *runtime = instance->driver->runtime;
     const struct machine *machine = &instance->machine;
     uint64_t size_mib = machine->resources.memory_mib + runtime->ops->disk_bytes(machine) / MIB;
-    struct patience patience = {
-        .deadline = deadline_in(SAVE_BASE_MS + (int64_t)size_mib * 1000 / SLOWEST_MIB_PER_S),
-        .cancel_fd = cancel_fd,
-    };
+    struct patience patience = patience_for_mib(size_mib, cancel_fd);
     bool ends_frozen = instance->record.frozen || save->stay_frozen;
 
     /* What it did after the saved moment would be done a second time on resuming. */

@@ -8,8 +8,6 @@
 #include "base/text.h"
 #include "instance/internal.h"
 
-#define START_BASE_MS 60000
-#define SLOWEST_MIB_PER_S 10 /* at which a saved machine must load */
 #define CONNECT_TIMEOUT_MS 25
 #define MIN_MEMORY_MIB 32
 #define MIN_DISK_MIB 16
@@ -178,10 +176,7 @@ static int bring_up(struct instance *instance, const struct instance_spec *spec,
                     const struct plan *plan, int cancel_fd, struct error *err)
 {
     uint64_t saved_mib = plan->saved ? plan->saved->size_bytes / MIB : 0;
-    struct patience patience = {
-        .deadline = deadline_in(START_BASE_MS + (int64_t)saved_mib * 1000 / SLOWEST_MIB_PER_S),
-        .cancel_fd = cancel_fd,
-    };
+    struct patience patience = patience_for_mib(saved_mib, cancel_fd);
 
     if (make_surroundings(instance, &spec->egress, err) < 0 ||
         run_machine(instance, spec, plan, patience, err) < 0 || instance_watch(instance, err) < 0 ||

@@ -3,10 +3,18 @@
 #include <poll.h>
 
 #define BRIEF_MS 30000
+#define TRANSFER_BASE_MS 60000
+#define SLOWEST_MIB_PER_S 10
 
 struct patience patience_brief(void)
 {
     return (struct patience){ .deadline = deadline_in(BRIEF_MS), .cancel_fd = -1 };
+}
+
+struct patience patience_for_mib(uint64_t size_mib, int cancel_fd)
+{
+    int64_t timeout_ms = TRANSFER_BASE_MS + (int64_t)size_mib * 1000 / SLOWEST_MIB_PER_S;
+    return (struct patience){ .deadline = deadline_in(timeout_ms), .cancel_fd = cancel_fd };
 }
 
 int patience_check(struct patience patience, struct error *err)

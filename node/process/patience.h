@@ -11,6 +11,8 @@ struct patience {
 
 /* For a step that is quick unless the host is in trouble, and that nobody cancels. */
 struct patience patience_brief(void);
+/* For starting or saving a machine, which moves that much data. */
+struct patience patience_for_mib(uint64_t size_mib, int cancel_fd);
 
 /* ERR_CANCELLED or ERR_TIMEOUT once it has run out. Does not block. */
 int patience_check(struct patience patience, struct error *err);

@@ -6,9 +6,8 @@
 
 #include "instance/instance.h"
 
-#define GUEST_HOSTNAME                                                                             \
-    "sandbox" /* the same in all, since images and snapshots name it in files                      \
-               */
+/* The same in all, since images and snapshots name it in files. */
+#define GUEST_HOSTNAME "sandbox"
 
 /*
  * Makes a guest that was just booted or restored fit for clients: limits, clock, entropy and a
