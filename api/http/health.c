@@ -16,6 +16,8 @@ static int handle_ready(struct request *req, UNUSED void *args, struct error *er
 
 const struct route health_routes[] = {
     { "GET", "/healthz", &health_action, handle_health, 200 },
+    { "HEAD", "/healthz", &health_action, handle_health, 200 },
+    { "HEAD", "/readyz", &readiness_action, handle_ready, 200 },
     { "GET", "/readyz", &readiness_action, handle_ready, 200 },
     { 0 },
 };

@@ -75,7 +75,7 @@ static json_t *describe(const struct front *front, const struct route *route)
     json_t *parameters = json_array(), *body = NULL;
     add_path_parameters(route, schema, parameters);
 
-    bool has_body = !text_equal(route->method, "GET") && !text_equal(route->method, "DELETE");
+    bool has_body = route->method[0] == 'P'; /* POST, PUT, PATCH */
     if (!has_body || route->body != BODY_FIELDS)
         add_query_parameters(route, schema, parameters);
     if (has_body && route->body != BODY_FIELDS)

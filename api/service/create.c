@@ -48,12 +48,10 @@ static int choose_timers(const struct caller *caller, const struct create_args *
     policy->paused_retention_s =
         VALUE_OR(timers->paused_retention_s, args->name ? 0 : DEFAULT_RETENTION_S);
 
-    bool drops_memory = policy->on_deadline == CONTROL__EXPIRY__PAUSE_DISK;
-    policy->auto_resume =
-        VALUE_OR(timers->auto_resume, (args->name || args->lasting) && !drops_memory);
-    if (policy->auto_resume && drops_memory)
-        return error_set(err, ERR_INVALID,
-                         "autoResume needs a pause that keeps memory, not autoPauseMemory: false");
+    bool usually_wakes = (args->name || args->lasting) && !policy_drops_memory(policy);
+    policy->auto_resume = VALUE_OR(timers->auto_resume, usually_wakes);
+    if (policy_check_waking(policy, err) < 0)
+        return -1;
 
     int64_t usual_s = args->lasting ? LASTING_TIMEOUT_S : DEFAULT_TIMEOUT_S;
     plan->timeout_s =

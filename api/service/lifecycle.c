@@ -4,7 +4,7 @@
 #include "service/quota.h"
 #include "store/revocations.h"
 
-/* What E2B promises a sandbox that traffic has woken. */
+/* The least that E2B promises a sandbox that traffic has woken. */
 #define WAKE_TIMEOUT_S 300
 
 const char *const expiry_names[] = {
@@ -124,6 +124,25 @@ static void fill_retime(Control__Retime *retime, const struct retime_args *args)
     COPY_IF_SET(retime, waking, auto_resume, WAKING_AUTO_RESUME, timers->auto_resume);
 }
 
+int policy_check_waking(const Control__Policy *policy, struct error *err)
+{
+    if (policy->auto_resume && policy_drops_memory(policy))
+        return error_set(err, ERR_INVALID,
+                         "autoResume needs pauses that keep memory, not pause_disk or "
+                         "autoPauseMemory: false");
+    return 0;
+}
+
+static int check_retimed(const Control__Policy *now, const struct timer_args *changes,
+                         struct error *err)
+{
+    Control__Policy policy = *now;
+    policy.on_deadline = VALUE_OR(changes->on_timeout, now->on_deadline);
+    policy.on_idle = VALUE_OR(changes->on_idle, now->on_idle);
+    policy.auto_resume = VALUE_OR(changes->auto_resume, now->auto_resume);
+    return policy_check_waking(&policy, err);
+}
+
 int sandbox_retime(struct call *call, const struct retime_args *args, struct sandbox *out,
                    struct error *err)
 {
@@ -133,6 +152,7 @@ int sandbox_retime(struct call *call, const struct retime_args *args, struct san
 
     struct maybe_int at_least_s = { args->at_least_s.value > 0, args->at_least_s.value };
     if (sandbox_find(call, args->sandbox_id, out, err) < 0 ||
+        check_retimed(out->status->policy, &args->timers, err) < 0 ||
         quota_check_timeout(&call->caller, args->timers.timeout_s, err) < 0 ||
         quota_check_timeout(&call->caller, at_least_s, err) < 0 ||
         operation_run(call, (struct intent){ out->id, &operation }, err) < 0)
@@ -171,17 +191,20 @@ int sandbox_connect(struct call *call, const struct connect_args *args, struct s
 
 static const struct action wake_action = { "sandbox.wake", "Resume a sandbox for its traffic." };
 
-static int submit_wake(struct call *call, const char *id, struct pending *out, struct error *err)
+static int submit_wake(struct call *call, const struct sandbox *sandbox, struct pending *out,
+                       struct error *err)
 {
+    const char *id = sandbox->id;
     struct tenant tenant = { .quotas.of[QUOTA_TIMEOUT_S] = UNLIMITED };
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || store_begin(db, err) < 0 ||
         store_quotas_lock(db, id, call->caller.key_id, call->arena, &tenant, err) < 0)
         return -1;
 
+    int64_t usual_s = MAX(sandbox->status->timeout_s, WAKE_TIMEOUT_S);
     int64_t most_s = tenant.quotas.of[QUOTA_TIMEOUT_S];
     Control__Resume resume = CONTROL__RESUME__INIT;
-    resume.timeout_s = most_s == UNLIMITED ? WAKE_TIMEOUT_S : MIN(most_s, WAKE_TIMEOUT_S);
+    resume.timeout_s = most_s == UNLIMITED ? usual_s : MIN(most_s, usual_s);
     Control__Operation operation = OPERATION(RESUME, resume, &resume);
     if (operation_submit(call, db, (struct intent){ id, &operation }, out, err) < 0 ||
         call_audit(call, db, id, NULL, err) < 0)
@@ -200,7 +223,7 @@ int sandbox_wake(struct call *call, struct sandbox *sandbox, struct error *err)
     struct pending pending;
     struct call wake = call_branch(call, &wake_action);
     wake.caller.tenant_id = sandbox->tenant_id; /* a preview's visitor has none */
-    if (submit_wake(&wake, sandbox->id, &pending, err) < 0)
+    if (submit_wake(&wake, sandbox, &pending, err) < 0)
         return -1;
     bool failed = operation_await(&wake, pending, err) < 0;
     call_finish(&wake, failed ? err : NULL);

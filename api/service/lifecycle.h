@@ -67,6 +67,15 @@ extern const struct action sandbox_retime_action, sandbox_timeout_action;
 extern const struct action sandbox_keepalive_action, sandbox_retention_action;
 extern const struct action sandbox_pause_action, sandbox_connect_action, sandbox_kill_action;
 
+static inline bool policy_drops_memory(const Control__Policy *policy)
+{
+    return policy->on_deadline == CONTROL__EXPIRY__PAUSE_DISK ||
+           policy->on_idle == CONTROL__EXPIRY__PAUSE_DISK;
+}
+
+/* Traffic never reboots a sandbox, so auto-resume after such a pause could not be honoured. */
+int policy_check_waking(const Control__Policy *policy, struct error *err);
+
 /* Changes the timers that are set, and restarts the idle one. */
 int sandbox_retime(struct call *call, const struct retime_args *args, struct sandbox *out,
                    struct error *err);

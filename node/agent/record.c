@@ -92,6 +92,7 @@ Control__Status *record_status(const struct record *record, struct arena *arena)
     status->runtime = arena_strdup(arena, record->runtime);
     status->policy = policy_message(&record->policy, arena);
     status->deadline_ms = record->deadline_ms;
+    status->timeout_s = record->timeout_s;
     status->changed_ms = record->changed_ms;
     status->memory_kept = record->memory_kept;
     status->frozen = record->frozen;
@@ -111,7 +112,6 @@ int record_write(int dir, const struct record *record, struct error *err)
     stored.status = record_status(record, &arena);
     stored.resources = resources_message(&record->resources, &arena);
     stored.egress = (Control__Egress *)record->egress;
-    stored.timeout_s = record->timeout_s;
     stored.started_ms = record->started_ms;
     stored.instance_id = (char *)record->instance_id;
     stored.image_id = (char *)record->image_id;
@@ -143,7 +143,7 @@ static void fill_record(struct record *record, const Record__Sandbox *stored)
         .frozen = status->frozen,
         .resources = resources_of_message(stored->resources),
         .egress = stored->egress,
-        .timeout_s = stored->timeout_s,
+        .timeout_s = status->timeout_s,
         .started_ms = stored->started_ms,
         .owed_pause = stored->owed_pause,
         .is_unreported = stored->is_unreported,

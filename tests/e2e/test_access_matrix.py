@@ -48,7 +48,9 @@ SNAPSHOT = {"target": "snapshot", "hidden_from": ("outsider", "named")}
 
 ROUTES = {
     "GET /healthz": PUBLIC,
+    "HEAD /healthz": PUBLIC,
     "GET /readyz": PUBLIC,
+    "HEAD /readyz": PUBLIC,
     "GET /openapi.json": PUBLIC,
     "POST /mcp": Rule(ANY_KEY),
     "POST /mcp/v1": Rule(ANY_KEY),

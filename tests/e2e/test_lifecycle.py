@@ -148,3 +148,13 @@ def test_limits_that_a_sandbox_survives_are_in_its_log(cluster, create_sandbox, 
             sandbox.commands.run(hog, timeout=150)
     assert "disk" in await_log(cluster, sandbox.sandbox_id, "disk_full")
     assert "memory" in await_log(cluster, sandbox.sandbox_id, "oom")
+
+
+def test_a_woken_sandbox_gets_its_own_timeout_again(cluster, api):
+    sandbox_id = cluster.mcp.call("sandbox_create")["sandbox_id"]
+    assert api.post(f"/sandboxes/{sandbox_id}/pause").status_code == 204
+    assert cluster.mcp.call("sandbox_exec", sandbox_id=sandbox_id, command="true")["exit_code"] == 0
+    assert seconds(detail(cluster, sandbox_id)["endAt"]) > time.time() + 3000
+
+    refused = api.patch(f"/sandboxes/{sandbox_id}/lifecycle", json={"on_idle": "pause_disk"})
+    assert (refused.status_code, "autoResume" in refused.text) == (400, True)
