@@ -5,7 +5,7 @@ import hashlib
 import io
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -199,8 +199,12 @@ def test_the_search_for_a_signed_urls_sandbox_is_bounded_and_rationed(private_cl
     assert client.get(url).status_code == 200
     add_newer_sandboxes(1)
     assert client.get(url).status_code == 401
-    with ThreadPoolExecutor(8) as pool:
-        assert set(pool.map(lambda _: client.get(url).status_code, range(200))) == {401, 429}
+    # All at once, so that the ration runs out however slow the machine is.
+    burst = [HTTPConnection("127.0.0.1", private_cluster.port) for _ in range(150)]
+    with private_cluster.frozen("api"):
+        for connection in burst:
+            connection.request("GET", url.removeprefix(private_cluster.url))
+    assert {connection.getresponse().status for connection in burst} == {401, 429}
     own_host = {"Host": sandbox.get_host(49983)}
     assert client.get(url, headers=own_host).status_code == 200
 
