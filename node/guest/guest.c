@@ -85,7 +85,7 @@ int guest_run(struct guest *guest, struct error *err)
     if (!guest->settings.port)
         guest->settings.port = GUEST_PORT;
 
-    children_init(&guest->children);
+    children_init(&guest->children, guest->settings.share_session);
     tune_process();
     if (take_secret_hash(guest, err) < 0 || loop_init(&guest->loop, err) < 0 ||
         take_signals(guest, err) < 0 || workers_init(&guest->workers, &guest->loop, err) < 0)

@@ -14,6 +14,7 @@ struct guest_settings {
     int64_t port;
     int64_t hold_ms;
     bool provide_sudo;
+    bool share_session;
 };
 
 struct guest {

@@ -3,13 +3,17 @@
  *
  * A runtime starts it as pid 1 and root, with /proc, /dev and /dev/pts mounted:
  *
- *     /.paddock/paddock-guest --secret-hash HEX [--provide-sudo]
+ *     /.paddock/paddock-guest --secret-hash HEX [--provide-sudo] [--share-session]
  *
  * It is given only the SHA-256 of its first secret, so its command line tells the sandbox nothing.
  * After every start and restore, the node greets it and sends Configure.
  *
  * With --provide-sudo it links /usr/local/bin/sudo to itself, and acts as sudo under that name.
  * Without, it removes that link, which a disk may have brought from another runtime.
+ *
+ * With --share-session a command without a terminal gets a process group but no session of its own.
+ * That keeps its group from being an orphaned one, in which gVisor deadlocks for good as soon as a
+ * process that has children calls setsid.
  *
  * In a virtual machine the kernel starts it, with the arguments of wire/boot.h.
  */
@@ -44,6 +48,10 @@ static const struct setting settings[] = {
       .fallback = "1m",
       .value_name = "TIME",
       .help = "How long a job waits for a reader whose connection broke" },
+    { .name = "share-session",
+      .type = SETTING_SWITCH,
+      .offset = offsetof(struct guest_settings, share_session),
+      .help = "Keep commands that have no terminal in the guest's session" },
     { .name = "provide-sudo",
       .type = SETTING_SWITCH,
       .offset = offsetof(struct guest_settings, provide_sudo),

@@ -91,10 +91,9 @@ static int write_bundle(const struct machine *machine, const struct launch *laun
 {
     auto_free char *max_tasks =
         xasprintf("%" PRIu32, machine->resources.max_processes + GUEST_SPARE_TASKS);
-    const char *args[] = { "paddock-boot",   "enter",
-                           max_tasks,        GUEST_PATH,
-                           "--secret-hash",  launch->secret_hash,
-                           "--provide-sudo", NULL };
+    const char *args[] = { "paddock-boot",   "enter",           max_tasks,
+                           GUEST_PATH,       "--secret-hash",   launch->secret_hash,
+                           "--provide-sudo", "--share-session", NULL };
     auto_free char *shm_options =
         xasprintf("mode=1777,size=%" PRIu64, machine->resources.memory_mib * MIB / 2);
     json_auto_t *config = oci_config_new(launch->hostname, args, capabilities);

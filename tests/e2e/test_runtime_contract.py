@@ -354,3 +354,10 @@ def test_a_container_refuses_to_save_memory_by_name(api, sandbox, runtime):
     assert "container" in response.text
     assert "memory" in response.text
     assert run(sandbox, "echo running") == "running"
+
+
+def test_a_process_with_children_can_start_a_session(sandbox, runtime):
+    """gVisor deadlocks on this if the process's group is an orphaned one."""
+    script = "(sleep 300 & exec setsid echo detached) & wait"
+    assert sandbox.commands.run(script, timeout=20).stdout == "detached\n"
+    assert sandbox.commands.run(f"sudo bash -c '{script}'", timeout=20).stdout == "detached\n"

@@ -23,6 +23,7 @@ enum {
 struct launch {
     const struct spawn *spawn;
     const struct rlimit *descriptor_limit;
+    bool has_own_session;
     const char *program;
     char **argv; /* with "/bin/sh" and a free slot before it, for a script without #! */
     const char *failed_step;
@@ -116,8 +117,8 @@ static const char *become_program(const struct launch *launch)
     const struct rlimit mark = { .rlim_cur = tree_mark(spawn->serial), .rlim_max = RLIM_INFINITY };
     sigset_t none;
 
-    if (setsid() < 0 || setrlimit(RLIMIT_RSS, &mark) < 0 ||
-        setrlimit(RLIMIT_NOFILE, launch->descriptor_limit) < 0)
+    if ((launch->has_own_session ? setsid() : setpgid(0, 0)) < 0 ||
+        setrlimit(RLIMIT_RSS, &mark) < 0 || setrlimit(RLIMIT_NOFILE, launch->descriptor_limit) < 0)
         return "set up a process for";
     for (int fd = 0; fd < STDIO_COUNT; fd++)
         if (dup2(spawn->stdio[fd], fd) < 0)
@@ -152,8 +153,9 @@ static int child_main(void *argument)
     return EXIT_NOT_STARTED;
 }
 
-void children_init(struct children *children)
+void children_init(struct children *children, bool share_session)
 {
+    children->share_session = share_session;
     getrlimit(RLIMIT_NOFILE, &children->descriptor_limit);
 }
 
@@ -167,6 +169,7 @@ int child_spawn(struct children *children, struct child *child, const struct spa
     struct launch launch = {
         .spawn = spawn,
         .descriptor_limit = &children->descriptor_limit,
+        .has_own_session = spawn->terminal || !children->share_session,
         .program = find_program(spawn),
         .argv = ARENA_NEW(arena, char *, spawn->argc + 2),
     };

@@ -21,6 +21,7 @@ struct child {
 struct children {
     LIST_HEAD(, child) awaited;
     struct rlimit descriptor_limit; /* as the runtime set it */
+    bool share_session;             /* see main.c */
     bool any;                       /* whether the sandbox has a process besides the guest */
 };
 
@@ -49,9 +50,9 @@ int environment_add(struct environment *environment, char *const *items, size_t 
                     struct error *err);
 
 /* Call before the guest changes its own limits. */
-void children_init(struct children *children);
+void children_init(struct children *children, bool share_session);
 /*
- * Returns once the program runs, as leader of a new session. `child` has its `exited` set, and must
+ * Returns once the program runs, as leader of a new group. `child` has its `exited` set, and must
  * last until that is called. The descriptors stay the caller's.
  */
 int child_spawn(struct children *children, struct child *child, const struct spawn *spawn,

@@ -19,6 +19,7 @@ enum {
 /* As numbered in proc(5). */
 enum stat_field {
     FIELD_PARENT = 4,
+    FIELD_GROUP = 5,
     FIELD_SESSION = 6,
     FIELD_THREADS = 20,
     FIELD_RESIDENT_PAGES = 24,
@@ -48,6 +49,7 @@ static bool process_read(pid_t pid, struct process *out)
     *out = (struct process){
         .pid = pid,
         .parent = (pid_t)fields[FIELD_PARENT],
+        .group = (pid_t)fields[FIELD_GROUP],
         .session = (pid_t)fields[FIELD_SESSION],
         .serial = serial < MARK_BASE ? serial : 0,
         .resident_bytes = fields[FIELD_RESIDENT_PAGES] * (uint64_t)getpagesize(),
@@ -159,7 +161,8 @@ size_t tree_signal(const struct tree *tree, int number)
     size_t count = 0;
 
     for (size_t i = 0; i < census.count; i++)
-        if (census.processes[i].session == tree->leader)
+        if (census.processes[i].session == tree->leader ||
+            (tree->leader && census.processes[i].group == tree->leader))
             census.processes[i].serial = tree->serial;
     inherit_serials(&census);
 
@@ -168,8 +171,8 @@ size_t tree_signal(const struct tree *tree, int number)
         if (process->serial != tree->serial || process->exited)
             continue;
         /* A signal to a group is atomic, so it also gets those forked since the census. */
-        if (number == SIGKILL && tree->serial && process->session > 1)
-            kill(-process->session, SIGKILL);
+        if (number == SIGKILL && tree->serial && process->group > 1)
+            kill(-process->group, SIGKILL);
         kill(process->pid, number);
         count++;
     }

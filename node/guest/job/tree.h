@@ -5,7 +5,7 @@
  * add a process to every command. So each job has a serial number, which its processes carry as a
  * mark in their soft RLIMIT_RSS. No kernel enforces that limit, it survives fork, exec, setsid and
  * setuid, and /proc/PID/stat shows it. A process that resets it, as pam_limits may, is still known
- * by its ancestors and its session. One that also sheds those counts as belonging to no job.
+ * by its ancestors, group and session. One that also sheds those counts as belonging to no job.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #include "loop.h"
 
 struct process {
-    pid_t pid, parent, session;
+    pid_t pid, parent, group, session;
     uint64_t serial; /* 0: no job's */
     uint64_t resident_bytes;
     unsigned threads;
@@ -31,7 +31,7 @@ struct census {
 
 struct tree {
     uint64_t serial;
-    pid_t leader; /* of the job's session; 0 once it is reaped, as its pid may be used again */
+    pid_t leader; /* of the job's group; 0 once it is reaped, as its pid may be used again */
 };
 
 /* Kills a tree, in as many rounds as it takes. */

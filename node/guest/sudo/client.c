@@ -97,7 +97,7 @@ static void forward_signal(int guest, int signals, const struct bridge *bridge)
         return;
     if (info.ssi_signo == SIGWINCH)
         bridge_copy_size(bridge);
-    /* In a session of its own, the command would disregard SIGTSTP. */
+    /* In an orphaned group, the command would disregard SIGTSTP. */
     signal.number = info.ssi_signo == SIGTSTP ? SIGSTOP : info.ssi_signo;
     request.call_case = GUEST__REQUEST__CALL_SIGNAL;
     request.signal = &signal;
