@@ -81,7 +81,10 @@ def test_down_leaves_nothing(new_cluster, use_cluster, runtime, crashed):
 
     # A namespace lives only while a process or a mount holds it.
     assert cluster.pids() == []
-    assert namespace_state() == before
+    after = namespace_state()
+    # A mount from before may go, if the shared cluster was still clearing a sandbox away.
+    assert set(after.pop("mounts")) <= set(before.pop("mounts"))
+    assert after == before
     assert [cgroup for cgroup in cgroups if cgroup.exists()] == []
     wait_until(lambda: not loop_devices(cluster), "the kernel to release the loop devices")
 

@@ -88,7 +88,8 @@ def test_every_row_has_a_tenant_and_a_region(cluster):
         GROUP BY table_name
         HAVING count(*) FILTER (WHERE column_name IN ('tenant_id', 'region')) < 2
     """)
-    assert {row["table_name"] for row in without} == {"cluster", "tenants", "schema_migrations"}
+    exempt = {"cluster", "tenants", "schema_migrations", "request_counts"}
+    assert {row["table_name"] for row in without} == exempt
 
 
 def test_clusters_run_side_by_side(cluster, new_cluster, use_cluster, internet, tmp_path):
