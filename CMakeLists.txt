@@ -14,8 +14,11 @@ if(PADDOCK_TESTS)
 endif()
 
 foreach(folder IN ITEMS proto common/base common/wire common/policy migrations common/store
-                        api scheduler node/net node node/boot node/egress node/guest cli tests/sanitizer)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+                        api scheduler node/net node node/boot node/egress node/guest cli)
+  add_subdirectory(${folder})
 endforeach()
+
+if(PADDOCK_TESTS)
+  add_subdirectory(tests/probe)
+  add_subdirectory(tests/sanitizer)
+endif()

@@ -126,3 +126,11 @@ def test_emulation_is_never_the_default(new_cluster, runtime):
     created = cluster.api.get(f"/sandboxes/{cluster.create()['sandboxID']}").json()
     assert ("emulating" in verdict) != ("with KVM" in verdict)
     assert created["runtime"] == ("gvisor" if "emulating" in verdict else "microvm")
+
+
+def test_the_nodes_cgroup_code_on_a_kernel_with_version_2(cluster, sandbox, runtime):
+    """A host has one version of cgroups, and a machine's own kernel can lend the other."""
+    sandbox.files.write("/tmp/probe", (cluster.bin.parent / "probe/cgroup-probe").read_bytes())
+    mount = "import ctypes; assert not ctypes.CDLL(None).mount(b'', b'/mnt', b'cgroup2', 0, None)"
+    script = f'chmod +x /tmp/probe && python3 -Sc "{mount}" && /tmp/probe /mnt'
+    assert sandbox.commands.run(script, user="root").stdout == "version 2\n"
