@@ -24,9 +24,12 @@ static int handle_set_default(struct request *req, void *args, struct error *err
     return egress_default_set(&req->call, args, err) < 0 ? -1 : reply_empty(req, 204);
 }
 
+/* Strict, since a mistyped field would count as omitted and open the network. */
 const struct route egress_routes[] = {
-    { "PUT", "/sandboxes/{sandboxID}/network", &egress_change_action, handle_change, 204 },
+    { "PUT", "/sandboxes/{sandboxID}/network", &egress_change_action, handle_change, 204,
+      .is_strict = true },
     { "GET", "/tenant/network", &egress_default_get_action, handle_get_default, 200 },
-    { "PUT", "/tenant/network", &egress_default_set_action, handle_set_default, 204 },
+    { "PUT", "/tenant/network", &egress_default_set_action, handle_set_default, 204,
+      .is_strict = true },
     { 0 },
 };

@@ -18,7 +18,7 @@ struct route {
     unsigned status; /* of success, for OpenAPI */
     enum body_handling body;
     size_t max_body; /* 0: DEFAULT_MAX_BODY */
-    bool is_strict;  /* no E2B SDK calls it, so an unknown field is a mistake and is refused */
+    bool is_strict;  /* refuses unknown fields, which newer E2B SDKs may send to other routes */
 };
 
 #define DEFAULT_MAX_BODY (1 * MIB)

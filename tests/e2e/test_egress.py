@@ -382,6 +382,11 @@ def test_bad_policies_are_refused_by_name_and_change_nothing(cluster, api, other
         ):
             assert response.status_code == status, response.text
             assert cause in response.json()["message"]
+    for mistyped in ({"deny": [ALL]}, {"network": {"denyOut": [ALL]}}):
+        for route in (path, "/tenant/network"):
+            response = api.put(route, json=mistyped)
+            assert response.status_code == 400, response.text
+            assert f"no field '{next(iter(mistyped))}'" in response.json()["message"]
     assert other_tenant.put(path, json={}).status_code == 404
 
     def network(*flags):
