@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "store/sandboxes.h"
 
 #define TETHER_COUNT 2 /* to the secret, and to a grant that rests on it */
 
@@ -137,6 +138,17 @@ int call_audit(struct call *call, struct store *db, const char *sandbox_id, cons
     return store_audit_begin(db ? db : own, &entry, &call->audit, err);
 }
 
+/* A call that was refused early knows its sandbox only as it was given, perhaps by name. */
+static const char *sandbox_id_of(struct call *call, struct store *db)
+{
+    struct sandbox sandbox;
+    if (call->sandbox_id &&
+        store_sandbox_find(db, call->caller.tenant_id, call->app->settings.region, call->sandbox_id,
+                           call->arena, &sandbox, &(struct error){ 0 }) == 0)
+        return sandbox.id;
+    return call->sandbox_id;
+}
+
 static int record_outcome(struct call *call, const char *outcome, struct error *err)
 {
     int64_t duration_ms = clock_steady_ms() - call->started_ms;
@@ -149,7 +161,7 @@ static int record_outcome(struct call *call, const char *outcome, struct error *
 
     /* It was refused before it had a row, or the row went with its transaction. */
     call->audit = (struct audit_mark){ 0 };
-    if (call_audit(call, db, call->sandbox_id, NULL, err) < 0)
+    if (call_audit(call, db, sandbox_id_of(call, db), NULL, err) < 0)
         return -1;
     return store_audit_finish(db, call->audit, outcome, duration_ms, err);
 }

@@ -75,6 +75,7 @@ static json_t *run(const struct tool *tool, struct call *call, json_t *arguments
 {
     const struct action *action = tool->action;
     void *args = arena_alloc(call->arena, action->args_size);
+    call->sandbox_id = json_string_value(json_object_get(arguments, "sandbox_id"));
     if (call_admit(call, action, err) < 0 ||
         fields_decode(action->fields, arguments, FOR_MCP, call->arena, args, err) < 0 ||
         fields_check_required(action->fields, FOR_MCP, args, err) < 0)

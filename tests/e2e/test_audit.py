@@ -7,7 +7,7 @@ import pytest
 from e2b import Sandbox
 from psycopg import sql
 
-from harness import Mcp, wait_until
+from harness import Mcp, ToolError, wait_until
 
 sanitize = pytest.mark.sanitize
 
@@ -133,3 +133,17 @@ def test_another_tenants_refusal_stays_out_of_a_sandboxs_log(cluster, api, other
     refusals = "SELECT id FROM audit WHERE outcome = 'forbidden' AND sandbox_id = %s"
     wait_until(lambda: cluster.sql(refusals, route.split("/")[-1]), "the refusal's row")
     assert "forbidden" not in api.get(f"{route}/logs").text
+
+
+@sanitize
+def test_a_refusal_is_in_the_sandboxs_trail_however_that_was_named(cluster, api):
+    route = f"/sandboxes/{cluster.create(name='watched')['sandboxID']}/audit"
+    viewer = cluster.client(cluster.new_key("read-only")["key"])
+    assert viewer.delete("/sandboxes/watched").status_code == 403
+    with pytest.raises(ToolError, match="needs the scope 'exec'"):
+        Mcp(viewer).call("sandbox_exec", sandbox_id="watched", command="true")
+
+    def refused():
+        return {row["action"] for row in api.get(route).json() if row["outcome"] == "forbidden"}
+
+    wait_until(lambda: refused() == {"sandbox.kill", "command.start"}, "both refusals")
