@@ -138,13 +138,15 @@ static struct mcp_answer on_call(const struct exchange *exchange)
     if (!tool)
         return failure(exchange->id, 200, INVALID_PARAMS,
                        arena_printf(exchange->call->arena, "there is no tool '%.64s'", name));
-    if (!(exchange->headers.token_scopes & SCOPE_BIT(tool->action->scope))) {
-        struct mcp_answer answer =
-            failure(exchange->id, 403, REFUSED, "the token lacks that tool's scope");
-        answer.missing_scope = tool->action->scope;
-        return answer;
-    }
-    return success(exchange, tool_call(tool, exchange->call, arguments));
+    /* The dispatcher refuses and audits a missing scope. An OAuth client is then told by a 403. */
+    json_t *result = tool_call(tool, exchange->call, arguments);
+    if (exchange->headers.token_scopes & SCOPE_BIT(tool->action->scope))
+        return success(exchange, result);
+    json_decref(result);
+    struct mcp_answer answer =
+        failure(exchange->id, 403, REFUSED, "the token lacks that tool's scope");
+    answer.missing_scope = tool->action->scope;
+    return answer;
 }
 
 static const struct {

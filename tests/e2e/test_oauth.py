@@ -156,6 +156,9 @@ class TestFlow:
         challenge = narrow.headers["WWW-Authenticate"]
         assert 'scope="sandbox.read sandbox.create"' in challenge
         assert 'error="insufficient_scope"' in challenge
+        [refused] = api.get("/audit", params={"action": "sandbox.create", "limit": 1}).json()
+        assert (refused["outcome"], refused["via"][:6]) == ("forbidden", "grant:")
+        assert cluster.sandbox_ids() == []
 
         key = api.post("/keys", json={"name": "reader", "preset": "read-only"}).json()
         tokens = app.sign_in({"key": key["key"]})
