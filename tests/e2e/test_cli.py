@@ -190,15 +190,15 @@ def test_a_local_cluster_is_found_without_any_setting(cluster, new_cluster, tmp_
 
 @pytest.mark.sanitize
 def test_timers_pause_and_resume(paddock):
-    policy = ["--on-timeout", "pause", "--idle-timeout", "1h", "--on-idle", "pause-disk"]
+    policy = ["--on-timeout", "pause", "--idle-timeout", "1h", "--on-idle", "kill"]
     box = paddock("create", *policy, "--timeout", "10m", "--max-lifetime", "2d", "--auto-resume")
-    expected = {"onTimeout": "pause", "idleTimeoutSeconds": 3600, "onIdle": "pause_disk"}
+    expected = {"onTimeout": "pause", "idleTimeoutSeconds": 3600, "onIdle": "kill"}
     expected |= {"maxLifetimeSeconds": 2 * 86400, "autoResume": True}
     assert paddock("get", box, "--json")["lifecycle"].items() >= expected.items()
 
     changes = ["--no-auto-resume", "--idle-timeout", "never", "--keep-paused", "3h"]
-    changed = paddock("lifecycle", box, *changes, "--json")
-    expected |= {"autoResume": False, "idleTimeoutSeconds": 0}
+    changed = paddock("lifecycle", box, *changes, "--on-idle", "pause-disk", "--json")
+    expected |= {"autoResume": False, "idleTimeoutSeconds": 0, "onIdle": "pause_disk"}
     assert changed["lifecycle"].items() >= expected.items()
     assert changed["pausedRetentionSeconds"] == 3 * 3600
 
