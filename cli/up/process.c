@@ -20,8 +20,8 @@ int process_open(pid_t pid)
 void process_stop(int process, int signal_number, int64_t grace_ms)
 {
     struct error ignored;
-    pidfd_send_signal(process, signal_number, NULL, 0);
     pidfd_send_signal(process, SIGCONT, NULL, 0);
+    pidfd_send_signal(process, signal_number, NULL, 0);
     if (fd_wait(process, POLLIN, deadline_in(grace_ms), &ignored) == 0)
         return;
     pidfd_send_signal(process, SIGKILL, NULL, 0);

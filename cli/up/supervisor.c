@@ -185,8 +185,9 @@ static int stop_group(struct supervisor *supervisor, bool last, struct error *er
         struct service *service = &supervisor->services[i];
         service_reap(service, WNOHANG);
         if (service->pid && service->stops_last == last) {
-            kill(service->pid, service->launch.stop_signal);
+            /* In this order: a late SIGCONT would cancel the stop that a leak check waits for. */
             kill(service->pid, SIGCONT);
+            kill(service->pid, service->launch.stop_signal);
         }
     }
 
