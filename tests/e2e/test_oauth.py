@@ -156,7 +156,7 @@ class TestFlow:
         challenge = narrow.headers["WWW-Authenticate"]
         assert 'scope="sandbox.read sandbox.create"' in challenge
         assert 'error="insufficient_scope"' in challenge
-        [refused] = api.get("/audit", params={"action": "sandbox.create", "limit": 1}).json()
+        [refused] = api.get("/audit?action=sandbox.create&order=desc&limit=1").json()
         assert (refused["outcome"], refused["via"][:6]) == ("forbidden", "grant:")
         assert cluster.sandbox_ids() == []
 
