@@ -7,7 +7,6 @@ import signal
 import socket
 import ssl
 import subprocess
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +14,7 @@ import pytest
 from e2b import CommandExitException, Sandbox
 
 from harness import wait_until
+from harness.echo import Echo
 from harness.mcp import Mcp
 from harness.namespaces import run
 
@@ -57,7 +57,7 @@ def site(internet, tls_context):
         host = internet.host(name, **options)
         heard = []
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(Echo):
             protocol_version = "HTTP/1.1"
 
             def setup(self):
@@ -69,18 +69,6 @@ def site(internet, tls_context):
             def do_GET(self):
                 heard.append(self.headers["Host"])
                 self.answer(name.encode())
-
-            def do_POST(self):
-                self.answer(self.rfile.read(int(self.headers["Content-Length"])))
-
-            def answer(self, body):
-                self.send_response(200)
-                self.send_header("Content-Length", str(len(body)))
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, *_):
-                pass
 
         for port in (80, 443, 8080):
             host.serve_http(Handler, port)

@@ -4,11 +4,11 @@ import ipaddress
 import json
 import shlex
 import socket
-from http.server import BaseHTTPRequestHandler
 
 import pytest
 from e2b import Sandbox
 
+from harness.echo import Echo
 from harness.namespaces import run
 
 PRIVATE = "10.77.0.0/24"
@@ -28,23 +28,11 @@ print(json.dumps([probe(*target) for target in json.loads(sys.argv[1])]))
 """
 
 
-class Peer(BaseHTTPRequestHandler):
+class Peer(Echo):
     """Tells a client its address, or sends back what it posted."""
 
     def do_GET(self):
         self.answer(self.client_address[0].encode())
-
-    def do_POST(self):
-        self.answer(self.rfile.read(int(self.headers["Content-Length"])))
-
-    def answer(self, body):
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
 
 
 def probe(sandbox, *targets):
