@@ -1,4 +1,4 @@
-/* The routes under /keys. */
+/* The routes under /keys, and /whoami. */
 #include "admin/routes.h"
 #include "e2b/routes.h"
 #include "service/key.h"
@@ -8,9 +8,8 @@ static json_t *time_or_null(int64_t unix_ms)
     return unix_ms ? json_of_time(unix_ms) : json_null();
 }
 
-static json_t *view_scopes(const char *names)
+static json_t *view_scopes(uint32_t scopes)
 {
-    uint32_t scopes = scopes_parse(names);
     json_t *view = json_array();
     for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
         if (scopes & SCOPE_BIT(scope))
@@ -29,7 +28,7 @@ static json_t *view_key(const struct api_key *key, const char *secret)
         { "hint", json_of_text(key->hint) },
         { "state", json_string(key_state(key)) },
         { "preset", json_of_text(key->preset) },
-        { "scopes", view_scopes(key->scopes) },
+        { "scopes", view_scopes(scopes_parse(key->scopes)) },
         { "ownOnly", json_boolean(limits->own_only) },
         { "sandboxName", json_of_text(limits->sandbox_name) },
         { "rateLimit", limits->rate_limit ? json_integer(limits->rate_limit) : json_null() },
@@ -83,7 +82,26 @@ static int handle_list(struct request *req, void *args, struct error *err)
     return reply_page(req, items, list.next_token);
 }
 
+static int handle_whoami(struct request *req, UNUSED void *args, UNUSED struct error *err)
+{
+    const struct caller *caller = &req->call.caller;
+    const struct member members[] = {
+        { "keyID", json_string(caller->key_id) },
+        { "name", json_of_text(caller->key_name) },
+        { "tenant", json_of_text(caller->tenant_name) },
+        { "scopes", view_scopes(caller->scopes) },
+        { "ownOnly", json_boolean(caller->limits.own_only) },
+        { "sandboxName", json_of_text(caller->limits.sandbox_name) },
+        { "expiresAt", time_or_null(caller->limits.expires_ms) },
+    };
+    return reply_json(req, 200, json_of_members(members, ARRAY_LEN(members)));
+}
+
+static const struct action whoami_action = { "key.whoami", "Describe the key that you call with.",
+                                             SCOPE_SANDBOX_READ };
+
 const struct route key_routes[] = {
+    { "GET", "/whoami", &whoami_action, handle_whoami, 200 },
     { "POST", "/keys", &key_create_action, handle_create, 201, .is_strict = true },
     { "GET", "/keys", &key_list_action, handle_list, 200 },
     { "PATCH", "/keys/{keyID}", &key_update_action, handle_update, 200, .is_strict = true },

@@ -1,6 +1,8 @@
+/* The routes that look at a running sandbox without disturbing it. */
 #include "e2b/routes.h"
 
 #include "service/metrics.h"
+#include "service/survey.h"
 
 static json_t *sample_json(const Stream__Sample *sample, const Control__Resources *resources)
 {
@@ -29,7 +31,38 @@ static int handle_metrics(struct request *req, void *args, struct error *err)
     return reply_json(req, 200, samples);
 }
 
+static json_t *process_json(const Guest__Process *process)
+{
+    const struct member members[] = {
+        { "pid", json_integer(process->pid) },
+        { "parentPid", json_integer(process->parent) },
+        { "user", json_of_text(process->user) },
+        { "command", json_of_bytes(process->command.data, process->command.len) },
+        { "state", json_string(process_state_name(process)) },
+        { "cpuSeconds", json_real((double)process->cpu_ms / 1000) },
+        { "memUsed", json_integer((json_int_t)process->resident_bytes) },
+        { "threads", json_integer(process->threads) },
+    };
+    return json_of_members(members, ARRAY_LEN(members));
+}
+
+static int handle_processes(struct request *req, void *args, struct error *err)
+{
+    const Guest__Surveyed *found = sandbox_survey(&req->call, args, err);
+    if (!found)
+        return -1;
+    json_t *processes = json_array(), *ports = json_array();
+    for (size_t i = 0; i < found->n_processes; i++)
+        json_array_append_new(processes, process_json(found->processes[i]));
+    for (size_t i = 0; i < found->n_ports; i++)
+        json_array_append_new(ports, json_integer(found->ports[i]));
+    return reply_json(req, 200,
+                      json_pack("{so sI so}", "processes", processes, "omitted",
+                                (json_int_t)found->omitted, "listeningPorts", ports));
+}
+
 const struct route metrics_routes[] = {
     { "GET", "/sandboxes/{sandboxID}/metrics", &sandbox_metrics_action, handle_metrics, 200 },
+    { "GET", "/sandboxes/{sandboxID}/processes", &sandbox_survey_action, handle_processes, 200 },
     { 0 },
 };

@@ -13,6 +13,7 @@
 #define MAX_PASSING_BYTES (16 * MIB)
 /* As long as the guest holds a reader's place. */
 #define RETURN_PATIENCE_MS 60000
+#define GLANCE_PATIENCE_MS 15000
 
 /* ---- Links ---- */
 
@@ -52,7 +53,7 @@ static void take_pooled_link(struct guest *guest)
 
 static void finish_request(struct guest *guest)
 {
-    if (guest->inbox_used == guest->inbox.len)
+    if (guest->inbox_used == guest->inbox.len && !guest->is_passive)
         link_pool_put(guest->call->app->links, &guest->link);
     drop_link(guest);
 }
@@ -73,15 +74,18 @@ static void release(void *argument)
     arena_release(&guest->passing);
 }
 
-struct guest *guest_begin(struct call *call, struct sandbox *sandbox, const char *subject,
-                          struct error *err)
+static struct guest *guest_new(struct call *call, struct sandbox *sandbox)
 {
-    if (call_audit(call, NULL, sandbox->id, subject, err) < 0)
-        return NULL;
     struct guest *guest = ARENA_NEW(call->arena, struct guest, 1);
     *guest = (struct guest){ call, sandbox, GUEST_PATIENCE_MS, .link.fd = -1 };
     arena_defer(call->arena, release, guest);
     return guest;
+}
+
+struct guest *guest_begin(struct call *call, struct sandbox *sandbox, const char *subject,
+                          struct error *err)
+{
+    return call_audit(call, NULL, sandbox->id, subject, err) < 0 ? NULL : guest_new(call, sandbox);
 }
 
 /* ---- Sending ---- */
@@ -279,6 +283,16 @@ Guest__Reply *guest_call(struct call *call, struct sandbox *sandbox, const char 
 {
     struct guest *guest = guest_begin(call, sandbox, subject, err);
     return guest ? guest_ask(guest, request, REPLY_KEPT, err) : NULL;
+}
+
+Guest__Reply *guest_glance(struct call *call, struct sandbox *sandbox,
+                           const Guest__Request *request, struct error *err)
+{
+    struct guest *guest = guest_new(call, sandbox);
+    guest->patience_ms = GLANCE_PATIENCE_MS;
+    guest->is_passive = true;
+    struct link_request look = { .leave_paused = true, .is_passive = true };
+    return open_link(guest, look, err) < 0 ? NULL : exchange(guest, request, REPLY_KEPT, err);
 }
 
 char *guest_user(struct call *call, const struct sandbox *sandbox, const char *user,

@@ -27,6 +27,7 @@ struct guest {
     struct call *call;
     struct sandbox *sandbox;
     int64_t patience_ms;
+    bool is_passive;
     struct guest_link link; /* has a descriptor only while a request is under way */
     struct tether tether;   /* of the client to the sandbox, while a request is under way */
     struct buffer inbox;
@@ -54,6 +55,9 @@ Guest__Reply *guest_ask_again(struct guest *guest, const Guest__Request *request
 /* Audits, asks and keeps the reply. */
 Guest__Reply *guest_call(struct call *call, struct sandbox *sandbox, const char *subject,
                          const Guest__Request *request, struct error *err);
+/* Asks and keeps the reply, but is not audited, wakes nothing and does not count as activity. */
+Guest__Reply *guest_glance(struct call *call, struct sandbox *sandbox,
+                           const Guest__Request *request, struct error *err);
 
 /* Sends what belongs to the request under way, or starts one on a new link. */
 int guest_send(struct guest *guest, const Guest__Request *request, struct error *err);

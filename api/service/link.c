@@ -22,6 +22,7 @@ static int send_ticket(struct call *call, const struct sandbox *sandbox,
     ticket.generation = sandbox->generation;
     ticket.purpose = request.purpose;
     ticket.port = request.port;
+    ticket.passive = request.is_passive;
 
     auto_arena struct arena arena = { 0 };
     Stream__Open *open = ticket_sign(&call->app->keyring.signer, &ticket, &arena);

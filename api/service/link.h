@@ -9,6 +9,7 @@ struct link_request {
     Stream__Purpose purpose;
     uint16_t port;
     bool leave_paused;   /* fails with ERR_PAUSED even if the sandbox has auto-resume */
+    bool is_passive;     /* does not keep the sandbox from being idle */
     int64_t patience_ms; /* with a node that is restarting; 0: a few seconds */
 };
 

@@ -8,10 +8,10 @@ struct logs_args {
     const char *sandbox_id;
     struct maybe_int start_ms;
     struct maybe_int limit;
+    struct maybe_int direction;
 };
 
 extern const struct action sandbox_logs_action;
 
-/* Oldest first. */
 int sandbox_logs(struct call *call, const struct logs_args *args, struct sandbox_event **out,
                  size_t *count, struct error *err);

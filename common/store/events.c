@@ -18,21 +18,27 @@ int store_event_add(struct store *db, const char *sandbox_id, const char *node_i
                         err);
 }
 
-int store_events_list(struct store *db, const char *tenant_id, const char *sandbox_id,
-                      int64_t from_ms, size_t limit, struct arena *arena,
-                      struct sandbox_event **out, size_t *count, struct error *err)
-{
-    static const char sql[] =
-        "SELECT unix_ms(at), level, kind, message FROM ("
-        "  SELECT id, sandbox_id, at, level, kind, message FROM sandbox_events"
-        "  UNION ALL SELECT id, sandbox_id, at,"
-        "   CASE WHEN outcome <> 'ok' THEN 'warn' ELSE 'info' END, action,"
-        "   concat_ws(' ', action, nullif(subject, ''), '(' || nullif(outcome, 'ok') || ')')"
-        "  FROM audit WHERE tenant_id = $4) line"
-        " WHERE sandbox_id = $1 AND at >= from_unix_ms($2) ORDER BY at, id LIMIT $3";
+/* clang-format off */
+#define LINES(bound, order)                                                                        \
+    "SELECT unix_ms(at), level, kind, message FROM ("                                              \
+    "  SELECT id, sandbox_id, at, level, kind, message FROM sandbox_events"                        \
+    "  UNION ALL SELECT id, sandbox_id, at,"                                                       \
+    "   CASE WHEN outcome <> 'ok' THEN 'warn' ELSE 'info' END, action,"                            \
+    "   concat_ws(' ', action, nullif(subject, ''), '(' || nullif(outcome, 'ok') || ')')"          \
+    "  FROM audit WHERE tenant_id = $4) line"                                                      \
+    " WHERE sandbox_id = $1 AND at " bound " ORDER BY at " order ", id " order " LIMIT $3"
+/* clang-format on */
 
+int store_events_list(struct store *db, const char *tenant_id, const char *sandbox_id,
+                      struct event_range range, struct arena *arena, struct sandbox_event **out,
+                      size_t *count, struct error *err)
+{
+    const char *sql = range.is_backward ? LINES("< from_unix_ms($2 + 1::bigint)", "DESC")
+                                        : LINES(">= from_unix_ms($2)", "ASC");
     auto_result PGresult *rows = store_query(
-        db, sql, PARAMS(P_TEXT(sandbox_id), P_INT(from_ms), P_INT(limit), P_TEXT(tenant_id)), err);
+        db, sql,
+        PARAMS(P_TEXT(sandbox_id), P_INT(range.from_ms), P_INT(range.limit), P_TEXT(tenant_id)),
+        err);
     if (!rows)
         return -1;
     *count = PQntuples(rows);

@@ -13,7 +13,14 @@ struct sandbox_event {
 /* Dropped if there is no such sandbox, or if `node_id` is given and the sandbox is not on it. */
 int store_event_add(struct store *db, const char *sandbox_id, const char *node_id,
                     const struct sandbox_event *event, struct error *err);
-/* Oldest first, with the sandbox's audit rows among them. */
+
+struct event_range {
+    int64_t from_ms; /* that whole millisecond is in the range */
+    bool is_backward;
+    size_t limit;
+};
+
+/* With the sandbox's audit rows among them. */
 int store_events_list(struct store *db, const char *tenant_id, const char *sandbox_id,
-                      int64_t from_ms, size_t limit, struct arena *arena,
-                      struct sandbox_event **out, size_t *count, struct error *err);
+                      struct event_range range, struct arena *arena, struct sandbox_event **out,
+                      size_t *count, struct error *err);

@@ -52,6 +52,7 @@ struct route {
     struct instance *instance;
     uint64_t epoch; /* rises when the streams that are through must end */
     size_t stream_count;
+    size_t active_count; /* of those, the ones that are not passive */
     int64_t active_ms;
     bool is_changed, is_freed;
     struct route *next_changed;
@@ -109,8 +110,8 @@ void relay_sweep_soon(struct relay *relay);
 
 /* The route stays valid until the next routes_apply_changes. */
 struct route *route_find(struct relay *relay, const Stream__Ticket *ticket, struct error *err);
-int route_count_stream(struct route *route, struct error *err);
-void route_uncount_stream(struct route *route);
+int route_count_stream(struct route *route, bool is_passive, struct error *err);
+void route_uncount_stream(struct route *route, bool is_passive);
 uint64_t route_epoch(struct route *route);
 /* Starts to connect. Returns 1, or 0 while the route holds, or -1. */
 int route_dial(struct route *route, struct guest_line *line, struct error *err);

@@ -66,7 +66,7 @@ void route_hold(struct route *route)
 bool route_hold_if_idle(struct route *route, int64_t since_ms)
 {
     WITH_LOCK(&route->relay->lock);
-    if (route->stream_count > 0 || route->active_ms > since_ms)
+    if (route->active_count > 0 || route->active_ms > since_ms)
         return false;
     if (route->state != ROUTE_GONE)
         route->state = ROUTE_HOLDING;
@@ -76,7 +76,7 @@ bool route_hold_if_idle(struct route *route, int64_t since_ms)
 int64_t route_active_ms(struct route *route)
 {
     WITH_LOCK(&route->relay->lock);
-    return route->stream_count > 0 ? clock_unix_ms() : route->active_ms;
+    return route->active_count > 0 ? clock_unix_ms() : route->active_ms;
 }
 
 uint64_t route_epoch(struct route *route)
@@ -96,20 +96,24 @@ struct route *route_find(struct relay *relay, const Stream__Ticket *ticket, stru
     return NULL;
 }
 
-int route_count_stream(struct route *route, struct error *err)
+int route_count_stream(struct route *route, bool is_passive, struct error *err)
 {
     WITH_LOCK(&route->relay->lock);
     if (route->stream_count == MAX_STREAMS_PER_SANDBOX)
         return error_set(err, ERR_LIMIT, "sandbox %s already has %d open streams",
                          route->sandbox_id, MAX_STREAMS_PER_SANDBOX);
     route->stream_count++;
+    route->active_count += !is_passive;
     return 0;
 }
 
-void route_uncount_stream(struct route *route)
+void route_uncount_stream(struct route *route, bool is_passive)
 {
     WITH_LOCK(&route->relay->lock);
     route->stream_count--;
+    if (is_passive)
+        return;
+    route->active_count--;
     route->active_ms = clock_unix_ms();
 }
 

@@ -35,6 +35,7 @@ struct stream {
 
     struct route *route;
     uint16_t port; /* 0: the guest itself */
+    bool is_passive;
     unsigned dials, replies_due;
     uint64_t epoch;
     char instance_id[INSTANCE_ID_SIZE];
@@ -62,7 +63,7 @@ static void leave_route(struct stream *stream)
     struct route *route = TAKE(stream->route);
     if (route) {
         DL_DELETE2(route->streams, stream, prev_of_route, next_of_route);
-        route_uncount_stream(route);
+        route_uncount_stream(route, stream->is_passive);
     }
 }
 
@@ -296,8 +297,9 @@ static int enter_route(struct stream *stream, struct route *route, const Stream_
     } else if (ticket->purpose != STREAM__PURPOSE__GUEST) {
         return error_set(err, ERR_UNSUPPORTED, "the node knows no purpose %d", ticket->purpose);
     }
-    if (route_count_stream(route, err) < 0)
+    if (route_count_stream(route, ticket->passive, err) < 0)
         return -1;
+    stream->is_passive = ticket->passive;
     stream->route = route;
     DL_APPEND2(route->streams, stream, prev_of_route, next_of_route);
     return 0;

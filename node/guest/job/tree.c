@@ -21,6 +21,8 @@ enum stat_field {
     FIELD_PARENT = 4,
     FIELD_GROUP = 5,
     FIELD_SESSION = 6,
+    FIELD_USER_TICKS = 14,
+    FIELD_SYSTEM_TICKS = 15,
     FIELD_THREADS = 20,
     FIELD_RESIDENT_PAGES = 24,
     FIELD_RSS_LIMIT = 25,
@@ -53,7 +55,9 @@ static bool process_read(pid_t pid, struct process *out)
         .session = (pid_t)fields[FIELD_SESSION],
         .serial = serial < MARK_BASE ? serial : 0,
         .resident_bytes = fields[FIELD_RESIDENT_PAGES] * (uint64_t)getpagesize(),
+        .cpu_ticks = fields[FIELD_USER_TICKS] + fields[FIELD_SYSTEM_TICKS],
         .threads = (unsigned)MAX(fields[FIELD_THREADS], 1),
+        .state = state,
         /* A process also shows as a zombie when only its first thread has left. */
         .exited = (state == 'Z' || state == 'X') && fields[FIELD_THREADS] <= 1,
     };

@@ -17,7 +17,9 @@ struct process {
     pid_t pid, parent, group, session;
     uint64_t serial; /* 0: no job's */
     uint64_t resident_bytes;
+    uint64_t cpu_ticks;
     unsigned threads;
+    char state;
     bool exited;
 };
 
