@@ -97,7 +97,7 @@ int call_spend(struct call *call, int64_t requests, struct error *err)
     return 0;
 }
 
-static bool was_cut(const struct call *call)
+bool call_was_cut(const struct call *call)
 {
     return call->tethers && (call->tethers[0].is_cut || call->tethers[1].is_cut);
 }
@@ -107,7 +107,7 @@ int call_admit(struct call *call, const struct action *action, struct error *err
     call->action = action;
     call->started_ms = clock_steady_ms();
     /* The rest of a batch was read before the socket was shut. */
-    if (was_cut(call))
+    if (call_was_cut(call))
         return error_set(err, ERR_UNAUTHENTICATED, "the credential has just ended");
     if (action->scope == SCOPE_PUBLIC || caller_has(&call->caller, action->scope))
         return 0;

@@ -48,6 +48,8 @@ int call_assume(struct call *call, const struct credential *credential,
                 struct delegation delegation, struct error *err);
 /* For a call that is about to end its own credential, and still owes a reply. */
 void call_untie(struct call *call);
+/* Whether we shut client_fd down ourselves: the credential has ended, or the API is stopping. */
+bool call_was_cut(const struct call *call);
 
 /* Counts requests against the caller's rate limit, all or none: ERR_LIMIT. */
 int call_spend(struct call *call, int64_t requests, struct error *err);

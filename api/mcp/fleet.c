@@ -7,6 +7,7 @@ static const struct tool *const tools[] = {
 };
 
 const struct toolset fleet_toolset = {
+    .path = "/mcp",
     .instructions =
         "Paddock gives you isolated Linux sandboxes. Create one with sandbox_create, run shell "
         "commands in it with sandbox_exec, and keep your work in /workspace. Label each sandbox "

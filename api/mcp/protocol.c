@@ -1,7 +1,9 @@
 #include "mcp/protocol.h"
 
 #include "base/encoding.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "service/pending_call.h"
 
 #define META(key) "io.modelcontextprotocol/" key
 #define MODERN_VERSION "2026-07-28"
@@ -17,6 +19,7 @@ enum rpc_code {
     METHOD_NOT_FOUND = -32601,
     INVALID_PARAMS = -32602,
     REFUSED = -32000,
+    CANCELLED = -32800,
     HEADER_MISMATCH = -32020,
     UNSUPPORTED_VERSION = -32022,
 };
@@ -26,6 +29,7 @@ static const char *const legacy_versions[] = { LATEST_LEGACY_VERSION, "2025-06-1
 
 struct exchange {
     struct call *call;
+    struct errand *errand; /* NULL unless a tool may run */
     const struct toolset *toolset;
     struct mcp_headers headers;
     json_t *id, *params, *meta; /* borrowed; may be NULL */
@@ -77,9 +81,11 @@ static json_t *server_info(void)
 
 static struct mcp_answer success(const struct exchange *exchange, json_t *result)
 {
-    if (exchange->modern)
-        json_object_update_new(result, json_pack("{ss s{so}}", "resultType", "complete", "_meta",
-                                                 META("serverInfo"), server_info()));
+    if (exchange->modern) {
+        json_auto_t *marks = json_pack("{ss s{so}}", "resultType", "complete", "_meta",
+                                       META("serverInfo"), server_info());
+        json_object_update_recursive(result, marks);
+    }
     return (struct mcp_answer){ 200, json_pack("{ss sO so}", "jsonrpc", "2.0", "id", exchange->id,
                                                "result", result) };
 }
@@ -139,7 +145,8 @@ static struct mcp_answer on_call(const struct exchange *exchange)
         return failure(exchange->id, 200, INVALID_PARAMS,
                        arena_printf(exchange->call->arena, "there is no tool '%.64s'", name));
     /* The dispatcher refuses and audits a missing scope. An OAuth client is then told by a 403. */
-    json_t *result = tool_call(tool, exchange->call, arguments);
+    struct invocation invocation = { *exchange->call, &exchange->headers.client, exchange->errand };
+    json_t *result = tool_call(tool, &invocation, arguments);
     if (exchange->headers.token_scopes & SCOPE_BIT(tool->action->scope))
         return success(exchange, result);
     json_decref(result);
@@ -223,16 +230,48 @@ static struct mcp_answer answer_request(const struct exchange *exchange)
         arena_printf(exchange->call->arena, "there is no method '%.64s'", exchange->method));
 }
 
+static bool is_id(const json_t *value)
+{
+    return json_is_string(value) || json_is_integer(value);
+}
+
+static json_t *meta_at(const json_t *message, const char *key)
+{
+    return json_object_get(json_object_get(json_object_get(message, "params"), "_meta"), key);
+}
+
+static bool is_modern(const struct mcp_headers *headers, const json_t *message)
+{
+    return meta_at(message, META("protocolVersion")) ||
+           (headers->protocol_version && !is_legacy_version(headers->protocol_version));
+}
+
+/* With no session, this is all that tells one client's request from another's. */
+static const char *handle_of(struct arena *arena, const struct mcp_headers *headers, json_t *id)
+{
+    return json_render(arena, json_pack("[oO]", json_of_text(headers->sender), id)).data;
+}
+
+/* A notification gets no answer, so one that cannot be acted on is only logged. */
+static struct mcp_answer take_notification(const struct exchange *exchange)
+{
+    struct call *call = exchange->call;
+    json_t *id = json_object_get(exchange->params, "requestId");
+    struct error err;
+    if (text_equal(exchange->method, "notifications/cancelled") && is_id(id) &&
+        pending_call_cancel(call, handle_of(call->arena, &exchange->headers, id), &err) < 0)
+        log_warn("a cancellation was lost: %s", err.message);
+    return (struct mcp_answer){ 202 };
+}
+
 static struct mcp_answer answer_message(struct exchange exchange, json_t *message)
 {
     json_t *id = json_object_get(message, "id");
-    const char *header_version = exchange.headers.protocol_version;
-    exchange.id = json_is_string(id) || json_is_integer(id) ? id : NULL;
+    exchange.id = is_id(id) ? id : NULL;
     exchange.method = text_at(message, "method");
     exchange.params = json_object_get(message, "params");
     exchange.meta = json_object_get(exchange.params, "_meta");
-    exchange.modern = json_object_get(exchange.meta, META("protocolVersion")) ||
-                      (header_version && !is_legacy_version(header_version));
+    exchange.modern = is_modern(&exchange.headers, message);
 
     bool is_response = !exchange.method && !exchange.modern &&
                        (json_object_get(message, "result") || json_object_get(message, "error"));
@@ -240,7 +279,7 @@ static struct mcp_answer answer_message(struct exchange exchange, json_t *messag
         return failure(exchange.id, 400, INVALID_REQUEST,
                        "a message needs \"jsonrpc\": \"2.0\" and a string `method`");
     if (is_response || !id)
-        return (struct mcp_answer){ 202 };
+        return take_notification(&exchange);
     if (!exchange.id)
         return failure(NULL, 400, INVALID_REQUEST, "`id` must be a string or a whole number");
     if (exchange.params && !json_is_object(exchange.params) && !json_is_null(exchange.params))
@@ -271,18 +310,49 @@ static struct mcp_answer answer_batch(struct exchange exchange, json_t *messages
                                       : (struct mcp_answer){ 202 };
 }
 
-struct mcp_answer mcp_answer(struct call *call, const struct toolset *toolset,
-                             struct mcp_headers headers, struct bytes body)
+bool mcp_read(struct call *call, struct bytes body, struct mcp_request *request,
+              struct mcp_answer *refusal)
 {
     struct error err;
     json_t *input = json_parse(call->arena, body, &err);
+    json_t *id = json_object_get(input, "id");
     size_t members = json_array_size(input);
-    if (call_spend(call, members > 1 && members <= MAX_BATCH ? (int64_t)members : 1, &err) < 0)
-        return failure(json_object_get(input, "id"), error_form(err.code)->http_status, REFUSED,
-                       err.message);
-    if (!input)
-        return failure(NULL, 400, PARSE_ERROR, err.message);
+    if (call_spend(call, members > 1 && members <= MAX_BATCH ? (int64_t)members : 1, &err) < 0) {
+        *refusal = failure(id, error_form(err.code)->http_status, REFUSED, err.message);
+        return false;
+    }
+    if (!input) {
+        *refusal = failure(NULL, 400, PARSE_ERROR, err.message);
+        return false;
+    }
 
-    struct exchange exchange = { call, toolset, headers };
-    return json_is_array(input) ? answer_batch(exchange, input) : answer_message(exchange, input);
+    request->input = input;
+    request->runs_tools = members > 0 || text_equal(text_at(input, "method"), "tools/call");
+    request->hang_up_cancels = is_modern(&request->headers, input);
+    if (is_id(id) && !request->hang_up_cancels)
+        request->handle = handle_of(call->arena, &request->headers, id);
+    json_t *token = meta_at(input, "progressToken");
+    request->progress_token = json_is_string(token) || json_is_number(token) ? token : NULL;
+    return true;
+}
+
+struct mcp_answer mcp_answer(const struct mcp_request *request, struct call *call,
+                             struct errand *errand)
+{
+    struct exchange exchange = { call, errand, request->toolset, request->headers };
+    return json_is_array(request->input) ? answer_batch(exchange, request->input)
+                                         : answer_message(exchange, request->input);
+}
+
+json_t *mcp_progress(const struct mcp_request *request, int64_t count, const char *message)
+{
+    return json_pack("{ss ss s{sO sI so*}}", "jsonrpc", "2.0", "method", "notifications/progress",
+                     "params", "progressToken", request->progress_token, "progress",
+                     (json_int_t)count, "message", *message ? json_of_text(message) : NULL);
+}
+
+json_t *mcp_cancellation(const struct mcp_request *request)
+{
+    json_t *id = json_object_get(request->input, "id");
+    return failure(id, 0, CANCELLED, "the request was cancelled").body;
 }

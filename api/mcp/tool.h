@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/call.h"
-#include "core/json.h"
+#include "mcp/shape.h"
 
 enum tool_hint {
     READ_ONLY = 1 << 0,
@@ -17,20 +17,66 @@ struct tool {
     const char *description; /* for a model; under 1,000 characters */
     unsigned hints;
     const struct action *action;
-    /* Returns the structured result, an object; or NULL. */
+    /* For a tool whose arguments are not its action's. */
+    const struct field *fields;
+    size_t args_size;
+    const struct shape *result; /* NULL if it is not always an object */
+    /* Returns the result, or NULL. One that is no object is sent only as text. */
     json_t *(*run)(struct call *call, void *args, struct error *err);
 };
 
+extern const struct field no_fields[];
+
 struct toolset {
+    const char *path; /* which front.c must have a route for */
     const char *instructions;
-    const struct tool *const *tools; /* at most 25; ends with NULL */
+    const struct tool *const *tools; /* at most 25, a read-only one first; ends with NULL */
 };
 
-extern const struct toolset fleet_toolset;
+extern const struct toolset fleet_toolset, bound_toolset, code_toolset, named_toolset;
+
+/* What a client's headers ask of every tool. */
+struct tool_client {
+    const char *sandbox_name; /* these two may be NULL */
+    const char *default_type;
+    struct maybe_int default_ttl_s;
+    bool is_local; /* it is `paddock mcp serve`, which forwards ports itself */
+};
+
+/* One call of a tool. */
+struct invocation {
+    struct call call;
+    const struct tool_client *client;
+    struct errand *errand;
+
+    /* Set through the functions below. */
+    const char *remedy;
+    json_t *meta, *image;
+};
 
 /* NULL if there is none of that name. */
 const struct tool *toolset_find(const struct toolset *toolset, const char *name);
 /* The `tools` of tools/list: those that the caller may use. */
 json_t *toolset_describe(const struct toolset *toolset, const struct caller *caller);
 /* The result of tools/call. A failure is a result too, which tells the model what to do next. */
-json_t *tool_call(const struct tool *tool, struct call *call, json_t *arguments);
+json_t *tool_call(const struct tool *tool, struct invocation *invocation, json_t *arguments);
+
+/*
+ * For a running tool. `call` must be the one that `run` was given, and no branch of it.
+ *
+ * A tool simply blocks: the client is told that it is alive. Once nobody wants its result,
+ * call_wait, and so every wait for a guest, fails with ERR_CANCELLED. To clean up after that, use a
+ * branch of the call whose client_fd is -1.
+ */
+
+const struct tool_client *tool_client(struct call *call);
+/* What the next progress notification says. */
+void tool_progress(struct call *call, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+/* Whether the client took the call back, rather than lost its key or this API. */
+bool tool_was_cancelled(struct call *call);
+/* A sentence on what to do about the failure, in place of the one that its code implies. */
+void tool_advise(struct call *call, const char *remedy);
+/* Adds to the result's `_meta`. Takes the reference. */
+void tool_set_meta(struct call *call, const char *key, json_t *value);
+/* Adds an image to the result, which then has no structured part. */
+void tool_show_image(struct call *call, const char *media_type, struct bytes data);
