@@ -39,6 +39,7 @@ struct file_reader *files_read(struct call *call, struct sandbox *sandbox, struc
     struct guest *guest = read.user ? guest_begin(call, sandbox, file.path, err) : NULL;
     if (!guest)
         return NULL;
+    guest->root = file.root;
 
     Guest__Reply *reply = guest_ask(guest, GUEST_REQUEST(READ, read, &read), REPLY_KEPT, err);
     const Guest__Entry *entry = GUEST_RESULT(reply, ENTRY, entry, err);

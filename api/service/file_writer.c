@@ -41,6 +41,7 @@ struct file_writer *files_write(struct call *call, struct sandbox *sandbox, stru
     struct guest *guest = write.user ? guest_begin(call, sandbox, file.path, err) : NULL;
     if (!guest)
         return NULL;
+    guest->root = file.root;
 
     struct file_writer *writer = ARENA_NEW(call->arena, struct file_writer, 1);
     *writer = (struct file_writer){ guest, write };

@@ -69,6 +69,7 @@ int files_list(struct call *call, struct sandbox *sandbox, struct file_ref folde
     struct guest *guest = list.user ? guest_begin(call, sandbox, folder.path, err) : NULL;
     if (!guest)
         return -1;
+    guest->root = folder.root;
 
     auto_buffer struct buffer entries = { 0 };
     size_t count = 0;

@@ -11,6 +11,8 @@
 struct file_ref {
     const char *path; /* a relative one and ~ start from the user's home */
     const char *user; /* owns what is made; NULL or empty: the sandbox's default */
+    /* For listing, reading and writing: a folder that `path` starts from and cannot leave. */
+    const char *root;
 };
 
 const Guest__Entry *files_stat(struct call *call, struct sandbox *sandbox, struct file_ref file,

@@ -95,10 +95,21 @@ static int64_t patience_deadline(const struct guest *guest)
     return guest->patience_ms ? deadline_in(guest->patience_ms) : NO_DEADLINE;
 }
 
+static int frame_request(const struct guest *guest, const Guest__Request *request,
+                         struct buffer *frame, struct error *err)
+{
+    if (!guest->root || request->call_case == GUEST__REQUEST__CALL_CHUNK)
+        return frame_append(frame, &request->base, err);
+    Guest__Confined confined = GUEST__CONFINED__INIT;
+    confined.root = (char *)guest->root;
+    confined.request = (Guest__Request *)request;
+    return frame_append(frame, &GUEST_REQUEST(CONFINED, confined, &confined)->base, err);
+}
+
 int guest_send(struct guest *guest, const Guest__Request *request, struct error *err)
 {
     auto_buffer struct buffer frame = { 0 };
-    if (frame_append(&frame, &request->base, err) < 0)
+    if (frame_request(guest, request, &frame, err) < 0)
         return -1;
     if (guest->link.fd < 0 && open_link(guest, (struct link_request){ 0 }, err) < 0)
         return -1;

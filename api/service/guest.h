@@ -33,6 +33,7 @@ struct guest {
     struct buffer inbox;
     size_t inbox_used;
     struct arena passing; /* holds the latest reply that is not kept */
+    const char *root;     /* confines each List, Read and Write; may be NULL */
 };
 
 enum reply_life {

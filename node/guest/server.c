@@ -47,6 +47,7 @@ static const struct call calls[] = {
     CALL(WATCH) = { handle_watch, RANK_CLIENT, .blocks = true },
     CALL(DRAIN_WATCH) = { handle_drain_watch, RANK_CLIENT, .blocks = true },
     CALL(REMOVE_WATCH) = { handle_remove_watch, RANK_CLIENT, .blocks = true },
+    CALL(CONFINED) = { handle_confined, RANK_CLIENT, .blocks = true },
 };
 
 int server_dispatch(struct session *session, const Guest__Request *request, struct error *err)

@@ -17,7 +17,7 @@ enum {
 
 struct listing {
     struct session *session;
-    const struct accounts *accounts;
+    const struct place *place;
     uint64_t left; /* until the limit */
 
     struct arena batch_arena;
@@ -75,11 +75,14 @@ static int list_folder(struct listing *listing, const char *folder, uint32_t dep
         return -1;
     for (size_t i = 0; i < names.count && listing->left > 0; i++) {
         const char *path = path_join(folder, names.items[i], &arena);
-        Guest__Entry *entry = entry_describe(path, listing->accounts, &listing->batch_arena, err);
+        Guest__Entry *entry =
+            entry_describe(path, &listing->place->accounts, &listing->batch_arena, err);
         if (!entry && vanished(err))
             continue;
         if (!entry)
             return -1;
+        if (entry->is_link && listing->place->is_confined)
+            entry->link_target = path_read_link(path, &listing->batch_arena);
 
         bool descend = depth > 1 && entry->type == GUEST__FILE_TYPE__DIRECTORY && !entry->is_link;
         if (add_entry(listing, entry, err) < 0 ||
@@ -94,22 +97,28 @@ static void release_arena(void *arena)
     arena_release(arena);
 }
 
-int handle_list(struct session *session, const Guest__Request *request, struct error *err)
+int list_at(struct session *session, const Guest__List *list, const struct place *place,
+            struct error *err)
 {
-    const Guest__List *list = request->list;
     struct listing *listing = ARENA_NEW(&session->arena, struct listing, 1);
-    struct place place;
 
-    if (place_find(&place, list->path, list->user, &session->arena, err) < 0)
-        return -1;
     listing->session = session;
-    listing->accounts = &place.accounts;
+    listing->place = place;
     listing->left = list->limit ? list->limit : UINT64_MAX;
     arena_defer(&session->arena, release_arena, &listing->batch_arena);
-    if (list_folder(listing, place.path, list->depth, err) < 0)
+    if (list_folder(listing, place->path, list->depth, err) < 0)
         return -1;
     put_batch(listing, &session->reply);
     return 0;
+}
+
+int handle_list(struct session *session, const Guest__Request *request, struct error *err)
+{
+    struct place place;
+
+    if (place_find(&place, request->list->path, request->list->user, &session->arena, err) < 0)
+        return -1;
+    return list_at(session, request->list, &place, err);
 }
 
 /* Copies a file whose size is known only once it is read, as those of /proc and /sys are. */
@@ -171,19 +180,17 @@ static int send_range(struct session *session, int fd, const char *path, uint64_
     return 0;
 }
 
-int handle_read(struct session *session, const Guest__Request *request, struct error *err)
+int read_at(struct session *session, const Guest__Read *range, const struct place *place,
+            struct error *err)
 {
-    const Guest__Read *range = request->read;
     Guest__Reply reply = GUEST__REPLY__INIT;
-    struct place place;
     struct stat status;
     auto_fd int fd = -1;
 
-    if (place_find(&place, range->path, range->user, &session->arena, err) < 0 ||
-        open_regular(place.path, &fd, &status, err) < 0)
+    if (open_regular(place->path, &fd, &status, err) < 0)
         return -1;
     reply.result_case = GUEST__REPLY__RESULT_ENTRY;
-    reply.entry = entry_describe(place.path, &place.accounts, &session->arena, err);
+    reply.entry = entry_describe(place->path, &place->accounts, &session->arena, err);
     if (!reply.entry)
         return -1;
     reply.entry->size = (uint64_t)status.st_size;
@@ -192,6 +199,15 @@ int handle_read(struct session *session, const Guest__Request *request, struct e
     off_t offset = range->offset < 0 ? MAX(status.st_size + range->offset, 0)
                                      : MIN(range->offset, status.st_size);
     uint64_t left = (uint64_t)(status.st_size - offset);
-    return send_range(session, fd, place.path, (uint64_t)offset,
+    return send_range(session, fd, place->path, (uint64_t)offset,
                       range->length ? MIN(range->length, left) : left, err);
+}
+
+int handle_read(struct session *session, const Guest__Request *request, struct error *err)
+{
+    struct place place;
+
+    if (place_find(&place, request->read->path, request->read->user, &session->arena, err) < 0)
+        return -1;
+    return read_at(session, request->read, &place, err);
 }

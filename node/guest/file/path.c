@@ -10,7 +10,7 @@
 int place_find(struct place *place, const char *path, const char *user, struct arena *arena,
                struct error *err)
 {
-    place->accounts = accounts_load(arena);
+    *place = (struct place){ accounts_load(arena) };
     if (account_find(&place->accounts, user, &place->user, err) < 0)
         return -1;
     place->path = path_resolve(path, &place->user, arena);
@@ -52,6 +52,14 @@ char *path_parent(const char *path, struct arena *arena)
     const char *slash = strrchr(path, '/');
 
     return arena_memdup(arena, path, slash && slash > path ? (size_t)(slash - path) : 1);
+}
+
+char *path_read_link(const char *path, struct arena *arena)
+{
+    char target[PATH_MAX];
+    ssize_t len = readlink(path, target, sizeof(target));
+
+    return arena_memdup(arena, target, (size_t)MAX(len, 0));
 }
 
 int path_give(const char *path, const struct account *owner, struct error *err)

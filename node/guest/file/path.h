@@ -8,6 +8,7 @@ struct place {
     struct accounts accounts;
     struct account user;
     const char *path;
+    bool is_confined;
 };
 
 /* The names in a folder, sorted, without . and .. */
@@ -24,6 +25,8 @@ char *path_resolve(const char *path, const struct account *user, struct arena *a
 char *path_join(const char *folder, const char *name, struct arena *arena);
 /* Of an absolute path. */
 char *path_parent(const char *path, struct arena *arena);
+/* A link's target as it is written; empty if `path` is no link. */
+char *path_read_link(const char *path, struct arena *arena);
 
 /* Gives what was just created to `owner`, keeping a group that its folder hands down. */
 int path_give(const char *path, const struct account *owner, struct error *err);

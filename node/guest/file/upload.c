@@ -164,18 +164,25 @@ static int commit(struct upload *upload, const struct account *user, const Guest
     return apply_options(upload->path, upload->path, write, err);
 }
 
-int handle_write(struct session *session, const Guest__Request *request, struct error *err)
+int write_at(struct session *session, const Guest__Write *write, const struct place *place,
+             struct error *err)
 {
-    const Guest__Write *write = request->write;
     auto_upload struct upload upload = { .fd = -1 };
-    struct place place;
 
     if (!*write->path || text_ends_with(write->path, "/"))
         return error_set(err, ERR_INVALID, "'%s' does not name a file", write->path);
-    if (place_find(&place, write->path, write->user, &session->arena, err) < 0 ||
-        find_target(&upload, place.path, &session->arena, err) < 0 ||
-        open_upload(&upload, &place.user, &session->arena, err) < 0 ||
-        receive(session, &upload, write, err) < 0 || commit(&upload, &place.user, write, err) < 0)
+    if (find_target(&upload, place->path, &session->arena, err) < 0 ||
+        open_upload(&upload, &place->user, &session->arena, err) < 0 ||
+        receive(session, &upload, write, err) < 0 || commit(&upload, &place->user, write, err) < 0)
         return -1;
-    return entry_reply(session, place.path, &place.accounts, err);
+    return entry_reply(session, place->path, &place->accounts, err);
+}
+
+int handle_write(struct session *session, const Guest__Request *request, struct error *err)
+{
+    struct place place;
+
+    if (place_find(&place, request->write->path, request->write->user, &session->arena, err) < 0)
+        return -1;
+    return write_at(session, request->write, &place, err);
 }
