@@ -1,5 +1,6 @@
 #include "service/template.h"
 
+#include "base/recipe.h"
 #include "base/text.h"
 #include "service/sandbox.h"
 
@@ -52,6 +53,11 @@ const struct action template_delete_action = {
 
 static int refuse_unknown(const char *reference, struct error *err)
 {
+    if (recipe_exists(reference))
+        return error_set(err, ERR_NOT_FOUND,
+                         "template '%s' was not found, as it is not built yet: run "
+                         "`sudo paddock template build %s` on a node",
+                         reference, reference);
     return error_set(err, ERR_NOT_FOUND, "template '%s' was not found", reference);
 }
 
