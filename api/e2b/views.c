@@ -1,6 +1,7 @@
 #include "e2b/views.h"
 
 #include "base/clock.h"
+#include "policy/cleanup.h"
 #include "service/lifecycle.h"
 #include "service/token.h"
 
@@ -32,13 +33,20 @@ static json_t *pause_mode_of(const Control__Status *status)
 static json_t *expiry_of(const Control__Status *status)
 {
     int64_t retention_s = status->policy->paused_retention_s;
-    bool expires = status->state == CONTROL__STATE__PAUSED && retention_s;
+    bool expires = status->state == CONTROL__STATE__PAUSED && retention_s && !status->policy->kept;
     return expires ? json_of_time(status->changed_ms + retention_s * 1000) : json_null();
+}
+
+static bool is_overdue(const struct sandbox *sandbox)
+{
+    return sandbox->status->state != CONTROL__STATE__ENDED &&
+           metadata_is_overdue(&sandbox->metadata, clock_unix_ms());
 }
 
 json_t *view_listed(const struct sandbox *sandbox)
 {
     const Control__Status *status = sandbox->status;
+    int64_t recovered_ms = status->work ? status->work->recovered_ms : 0;
     const struct member members[] = {
         { "sandboxID", json_string(sandbox->id) },
         { "name", json_of_text(sandbox->name) },
@@ -51,6 +59,9 @@ json_t *view_listed(const struct sandbox *sandbox)
         { "memoryMB", json_integer((json_int_t)sandbox->resources->memory_mib) },
         { "diskSizeMB", json_integer((json_int_t)sandbox->resources->disk_mib) },
         { "metadata", json_of_pairs(&sandbox->metadata) },
+        { "kept", metadata_is_kept(&sandbox->metadata) ? json_true() : NULL },
+        { "overdue", is_overdue(sandbox) ? json_true() : NULL },
+        { "recoveredAt", recovered_ms ? json_of_time(recovered_ms) : NULL },
         { "region", json_of_text(sandbox->region) },
         { "clientID", json_of_text(sandbox->node_id ? sandbox->node_id : "") },
         { "createdBy", json_string(sandbox->created_by) },

@@ -6,6 +6,8 @@
 #include "store/sandboxes.h"
 #include "stored.pb-c.h"
 
+#define MAX_METADATA_BYTES (16 * KIB)
+
 /* The row of a field table that names the sandbox to act on. */
 #define SANDBOX_FIELD(args_type)                                                                   \
     {                                                                                              \
@@ -34,12 +36,49 @@ int sandbox_find_unowned(struct call *call, const char *id, struct sandbox *out,
 /* Decrypts its tokens and environment. An ended sandbox has an empty one. NULL on failure. */
 Stored__Config *sandbox_config(struct call *call, const struct sandbox *sandbox, struct error *err);
 
-struct list_args {
+struct filter_args {
     struct pairs metadata;
+    struct texts with_keys, without_keys;
     struct texts states;
     const char *template_ref;
     const char *region;
+    const char *created_by;
+    const char *search;
     struct maybe_int started_after_ms;
+};
+
+/* Rows of a field table for all of them, given where the struct lies. */
+/* clang-format off */
+#define FILTER_FIELD(at, name, type, member, ...)                                                  \
+    { name, type, (at) + offsetof(struct filter_args, member), __VA_ARGS__ }
+#define SANDBOX_FILTER_FIELDS(at)                                                                  \
+    FILTER_FIELD(at, "metadata", FIELD_MAP, metadata,                                              \
+                 "Only sandboxes that have all of these metadata.", .max = MAX_METADATA_BYTES),    \
+    FILTER_FIELD(at, "has_metadata", FIELD_LIST, with_keys,                                        \
+                 "Only those that have all of these metadata keys.", .max = 64),                   \
+    FILTER_FIELD(at, "lacks_metadata", FIELD_LIST, without_keys,                                   \
+                 "Only those that have none of these metadata keys.", .max = 64),                  \
+    FILTER_FIELD(at, "state", FIELD_LIST, states,                                                  \
+                 "Only those in these states: running, paused, ended. By default the first two.",  \
+                 .max = 8),                                                                        \
+    FILTER_FIELD(at, "template", FIELD_TEXT, template_ref, "Only those made from this template."), \
+    FILTER_FIELD(at, "region", FIELD_TEXT, region, "Only those in this region."),                  \
+    FILTER_FIELD(at, "created_by", FIELD_TEXT, created_by,                                         \
+                 "Only those that the key of this id or name created."),                           \
+    FILTER_FIELD(at, "search", FIELD_TEXT, search,                                                 \
+                 "Only those whose id begins with this, or whose name holds it.",                  \
+                 .audience = FOR_REST),                                                            \
+    FILTER_FIELD(at, "started_after", FIELD_TIME, started_after_ms,                                \
+                 "Only those made at or after this time.", .rest_name = "startedAfter",            \
+                 .audience = FOR_REST)
+/* clang-format on */
+
+/* Within the caller's tenant and limits. It borrows from `args`. */
+int sandbox_filter_of(const struct caller *caller, const struct filter_args *args,
+                      struct sandbox_filter *out, struct error *err);
+
+struct list_args {
+    struct filter_args filter;
     struct maybe_int order;
     struct page_args page;
 };

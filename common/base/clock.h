@@ -37,7 +37,10 @@ struct time_text {
 
 /* RFC 3339 in UTC with milliseconds. */
 struct time_text time_format(int64_t unix_ms);
-/* RFC 3339, also with a space for the T. A time without Z or an offset is refused as ambiguous. */
+/*
+ * RFC 3339, also with a space for the T, without seconds, or with UTC for the Z; or Unix seconds or
+ * milliseconds. What is ambiguous, such as a time without a zone, is refused.
+ */
 int time_parse(const char *text, int64_t *unix_ms, struct error *err);
 /* "1800" (seconds), "30m", "1h30m", "7d" or "250ms". */
 int duration_parse(const char *text, int64_t *duration_ms, struct error *err);

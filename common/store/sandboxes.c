@@ -1,12 +1,13 @@
 #include "store/sandboxes.h"
 
-#include "store/query.h"
+#include "base/text.h"
+#include "store/sandbox_filter.h"
 
 #define COLUMNS                                                                                    \
     "id, tenant_id, region, name, created_by, unix_us(created_at) AS created_us,"                  \
     " template_id, template_name, artifact_id, type, resources, metadata, sealed_config,"          \
     " killed_by, node_id, (SELECT stream_address FROM nodes WHERE nodes.id = node_id),"            \
-    " generation, status, egress"
+    " generation, status, egress, added_metadata, cleanup_by, cleanup_cause"
 
 const char *sandbox_state_name(Control__State state)
 {
@@ -17,6 +18,17 @@ const char *sandbox_state_name(Control__State state)
         [CONTROL__STATE__ENDED] = "ended",
     };
     return (size_t)state < ARRAY_LEN(names) ? names[state] : names[CONTROL__STATE__STARTING];
+}
+
+/* A cleanup notes who and why beforehand, and may then find that it must leave the sandbox. */
+static void read_cleanup(struct row *row, struct sandbox *out, Control__Status *status)
+{
+    const char *by = row_text(row), *cause = row_text(row);
+    if (!by || !text_equal(status->end_reason, "cleanup"))
+        return;
+    out->killed_by = by;
+    status->detail =
+        arena_printf(row->arena, "%s%s%s", cause, *status->detail ? "; " : "", status->detail);
 }
 
 static void read_sandbox(struct row row, struct sandbox *out)
@@ -44,6 +56,8 @@ static void read_sandbox(struct row row, struct sandbox *out)
         status->policy = MESSAGE_NEW(row.arena, control__policy);
     out->status = status;
     out->egress = row_message(&row, &control__egress__descriptor);
+    out->added_metadata = row_pairs(&row);
+    read_cleanup(&row, out, status);
 }
 
 int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena *arena,
@@ -52,9 +66,9 @@ int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena
     static const char sql[] =
         "INSERT INTO sandboxes (id, tenant_id, region, name, created_by, template_id,"
         "  template_name, artifact_id, type, memory_mib, resources, metadata, sealed_config,"
-        "  cpu_count, egress)"
+        "  cpu_count, egress, added_metadata)"
         " SELECT $1, $2, region, $4, $5, $6, $7, id, $9, $10, $11, $12, $13, $14,"
-        "  coalesce($15, (SELECT egress FROM tenants WHERE tenants.id = $2))"
+        "  coalesce($15, (SELECT egress FROM tenants WHERE tenants.id = $2)), $16"
         " FROM artifacts WHERE id = $8 AND region = $3 AND state = 'ready' RETURNING egress";
 
     auto_result PGresult *rows = store_query(
@@ -64,7 +78,8 @@ int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena
                P_TEXT(sandbox->template_name), P_TEXT(sandbox->artifact_id), P_TEXT(sandbox->type),
                P_INT(sandbox->resources->memory_mib), P_MESSAGE(sandbox->resources),
                P_PAIRS(&sandbox->metadata), P_BYTES(sandbox->sealed_config),
-               P_INT(sandbox->resources->cpu_count), P_MESSAGE(sandbox->egress)),
+               P_INT(sandbox->resources->cpu_count), P_MESSAGE(sandbox->egress),
+               P_PAIRS(&sandbox->added_metadata)),
         err);
     if (!rows && err->code == ERR_EXISTS)
         return error_set(err, ERR_EXISTS, "a sandbox named '%s' exists already", sandbox->name);
@@ -124,30 +139,24 @@ int store_sandbox_condemn(struct store *db, const char *id, const char *killed_b
 
 /* clang-format off */
 #define MATCHING(table, condition, beyond, order)                                                  \
-    "(SELECT " COLUMNS " FROM " table " WHERE " condition " AND tenant_id = $1"                    \
-    " AND state = ANY ($2) AND ($3::jsonb IS NULL OR metadata @> $3)"                              \
-    " AND ($4::text IS NULL OR $4 IN (template_id, template_name))"                                \
-    " AND ($5::text IS NULL OR region = $5) AND created_at >= from_unix_ms($6)"                     \
-    " AND ($8::text IS NULL OR (created_at, id) " beyond " (from_unix_us($7), $8))"           \
-    " AND ($10::text IS NULL OR name = $10)"                                                       \
-    " ORDER BY created_at " order ", id " order " LIMIT $9)"
+    "(SELECT " COLUMNS " FROM " table " WHERE " condition " AND " SANDBOX_FILTER_SQL               \
+    " AND ($14::text IS NULL OR (created_at, id) " beyond " (from_unix_us($13), $14))"             \
+    " ORDER BY created_at " order ", id " order " LIMIT $15)"
 #define LISTING(beyond, order)                                                                     \
-    MATCHING("sandboxes", "killed_by IS NULL", beyond, order) " UNION ALL "                        \
+    MATCHING("sandboxes", "true", beyond, order) " UNION ALL "                                     \
     MATCHING("ended_sandboxes", "'ended' = ANY ($2::text[])", beyond, order)                       \
-    " ORDER BY created_us " order ", id " order " LIMIT $9"
+    " ORDER BY created_us " order ", id " order " LIMIT $15"
 /* clang-format on */
 
 int store_sandboxes_list(struct store *db, const struct sandbox_filter *filter,
                          const struct page *page, struct arena *arena, struct sandbox **out,
                          size_t *count, struct error *err)
 {
-    auto_result PGresult *rows = store_query_planned(
-        db, page->oldest_first ? LISTING(">", "ASC") : LISTING("<", "DESC"),
-        PARAMS(P_TEXT(filter->tenant_id), P_TEXTS(filter->states, filter->state_count),
-               P_PAIRS(filter->metadata), P_TEXT(filter->template_ref), P_TEXT(filter->region),
-               P_INT(filter->started_after_ms), P_INT(page->after.created_us),
-               P_TEXT(page->after.id), P_INT(page->limit), P_TEXT(filter->name)),
-        err);
+    auto_result PGresult *rows =
+        store_query_planned(db, page->oldest_first ? LISTING(">", "ASC") : LISTING("<", "DESC"),
+                            PARAMS(SANDBOX_FILTER_PARAMS(filter), P_INT(page->after.created_us),
+                                   P_TEXT(page->after.id), P_INT(page->limit)),
+                            err);
     if (!rows)
         return -1;
     *count = PQntuples(rows);

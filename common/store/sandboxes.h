@@ -20,9 +20,10 @@ struct sandbox {
     const Control__Resources *resources;
     const Control__Egress *egress; /* as the node last confirmed it */
     struct pairs metadata;
-    struct bytes sealed_config; /* empty once ended */
-    const char *killed_by;      /* set from the moment that a kill is asked for */
-    const char *node_id;        /* NULL until placed */
+    struct pairs added_metadata; /* those of them that were not given at create */
+    struct bytes sealed_config;  /* empty once ended */
+    const char *killed_by;       /* set from the moment that a kill is asked for */
+    const char *node_id;         /* NULL until placed */
     const char *node_address;
     uint64_t generation;
     const Control__Status *status; /* never NULL, nor is its policy */
@@ -54,10 +55,15 @@ struct sandbox_filter {
     const char *tenant_id;
     const char *const *states;
     size_t state_count;
-    const struct pairs *metadata; /* these four may be NULL */
+    const struct pairs *metadata; /* these six may be NULL */
     const char *template_ref;     /* id or name */
     const char *region;
     const char *name;
+    const char *created_by;
+    const char *search; /* the start of an id, or a part of a name */
+    const char *const *with_keys, *const *without_keys; /* of metadata */
+    size_t with_key_count, without_key_count;
+    bool or_unlabelled; /* `metadata` also lets through those that have no label at all */
     int64_t started_after_ms;
 };
 

@@ -1,4 +1,4 @@
-paddock_library(wire ROOT .. LINKS base proto PACKAGES libsodium)
+paddock_library(wire ROOT .. LINKS base policy proto PACKAGES libsodium)
 
 # Framing alone, for static programs.
 add_library(wire_static STATIC EXCLUDE_FROM_ALL frame.c message.c)
