@@ -8,6 +8,7 @@
 #include "bootstrap.h"
 #include "http/certificates.h"
 #include "http/server.h"
+#include "preview/relay.h"
 
 #define PROGRAM "paddock-api"
 #define AT(member) offsetof(struct api_settings, member)
@@ -26,6 +27,8 @@ static const struct setting settings[] = {
     { "preview-keepalive", SETTING_INT, AT(preview_keepalive_s), "60",
       "How long a preview's connection stays open between requests", "SECONDS", .min = 1,
       .max = 3600 },
+    { "cloudflared", SETTING_TEXT, AT(cloudflared), NULL,
+      "Makes tunnels Cloudflare quick tunnels, through this program", "PROGRAM" },
     { "allowed-hosts", SETTING_LIST, AT(allowed_hosts), NULL,
       "Further host names under which MCP is served, as behind a proxy", "NAME" },
     { "allowed-origins", SETTING_LIST, AT(allowed_origins), NULL,
@@ -66,6 +69,7 @@ static int serve(struct app *app, int signals, struct error *err)
     bool failed = app_open(app, err) < 0 || listen_securely(app, &secure, err) < 0 ||
                   server_start(app, app->settings.listen, SERVE_HTTP, &plain, err) < 0;
     if (!failed) {
+        auto_relays struct relays *relays = relays_start(app);
         log_info("serving region %s on %s", app->settings.region, app->settings.listen);
         while (daemon_next_signal(signals) == SIGHUP)
             continue;

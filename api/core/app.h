@@ -19,6 +19,7 @@ struct api_settings {
     struct setting_list tls_chains, tls_keys;
     const char *domain;
     int64_t preview_keepalive_s;
+    const char *cloudflared;
     struct setting_list allowed_hosts, allowed_origins;
     struct setting_list oauth_schemes;
     bool fetches_client_documents;

@@ -57,6 +57,8 @@ int caller_check_covers(const struct caller *caller, uint32_t scopes,
                         const struct key_limits *limits, struct error *err)
 {
     const struct key_limits *own = &caller->limits;
+    if (scopes & SCOPE_BIT(SCOPE_BOUND))
+        scopes = (scopes | WORK_SCOPES) & ~SCOPE_BIT(SCOPE_BOUND);
     uint32_t lacking = scopes & ~caller->scopes;
     if (lacking)
         return error_set(err, ERR_FORBIDDEN, "this key lacks the scope '%s'",

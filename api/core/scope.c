@@ -12,6 +12,7 @@ static const char *const names_of[SCOPE_COUNT] = {
     [SCOPE_FILE_READ] = "file.read",
     [SCOPE_FILE_WRITE] = "file.write",
     [SCOPE_TEMPLATE_WRITE] = "template.write",
+    [SCOPE_BOUND] = "bound",
     [SCOPE_EGRESS_WRITE] = "egress.write",
     [SCOPE_ADMIN] = "admin",
     [SCOPE_FLEET] = "fleet",

@@ -13,6 +13,7 @@ enum scope {
     SCOPE_FILE_READ,
     SCOPE_FILE_WRITE,
     SCOPE_TEMPLATE_WRITE, /* snapshots too */
+    SCOPE_BOUND,          /* stands for WORK_SCOPES, but only in MCP's bound toolset */
     SCOPE_EGRESS_WRITE,   /* what sandboxes may reach */
     SCOPE_ADMIN,          /* of one tenant: its keys, its settings, its whole audit trail */
     SCOPE_FLEET,          /* of all: tenants, quotas, sizes, nodes */
@@ -24,6 +25,10 @@ enum scope {
 /* Traffic into a sandbox: all that its token allows. */
 #define TRAFFIC_SCOPES                                                                             \
     (SCOPE_BIT(SCOPE_EXEC) | SCOPE_BIT(SCOPE_FILE_READ) | SCOPE_BIT(SCOPE_FILE_WRITE))
+/* All that work with sandboxes needs. */
+#define WORK_SCOPES                                                                                \
+    (TRAFFIC_SCOPES | SCOPE_BIT(SCOPE_SANDBOX_READ) | SCOPE_BIT(SCOPE_SANDBOX_CREATE) |            \
+     SCOPE_BIT(SCOPE_SANDBOX_WRITE) | SCOPE_BIT(SCOPE_TEMPLATE_WRITE))
 
 const char *scope_name(enum scope scope);
 /* Names joined by commas, as a set of SCOPE_BIT. `*` is all of them; unknown names give nothing. */

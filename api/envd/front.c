@@ -77,11 +77,12 @@ static const struct route plain_routes[] = {
 /* Preflights and signed URLs name no sandbox, so there the path decides. */
 static bool claims(struct request *req)
 {
+    /* A slug may be relayed to the public, so no header leads from it to anything but its port. */
+    if (slug_of_host(&req->arena, request_header(req, "Host"), req->call.app->settings.domain))
+        return false;
     struct port_address address = address_of_request(req);
     if (address.sandbox_id)
         return address.port == GUEST_PORT;
-    if (slug_of_host(&req->arena, request_header(req, "Host"), req->call.app->settings.domain))
-        return false;
     return connect_is_call(req) || text_equal(req->path, "/files") ||
            text_equal(req->path, "/health") || text_equal(req->path, "/envs");
 }

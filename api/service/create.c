@@ -207,6 +207,8 @@ static int draw_up(struct call *call, struct create_args *args, struct blueprint
         choose_environment(call, args, &source, &plan->config, err) < 0 ||
         egress_choose(call, &args->network.egress, &plan->sandbox.egress, err) < 0)
         return -1;
+    if (args->egress)
+        plan->sandbox.egress = args->egress;
     return choose_network(call->arena, &args->network, plan, err);
 }
 

@@ -11,27 +11,29 @@
 #define MAX_OVERLAP_S (30 * 24 * 3600)
 #define MAX_RATE_LIMIT 100000000
 
-#define TENANT_SCOPES (ALL_SCOPES & ~SCOPE_BIT(SCOPE_FLEET))
+#define TENANT_SCOPES (ALL_SCOPES & ~SCOPE_BIT(SCOPE_FLEET) & ~SCOPE_BIT(SCOPE_BOUND))
 #define SANDBOX_SCOPES (TENANT_SCOPES & ~SCOPE_BIT(SCOPE_ADMIN) & ~SCOPE_BIT(SCOPE_EGRESS_WRITE))
 
 enum preset {
     READ_ONLY,
     SANDBOX,
     CI,
+    BOUND,
     ADMIN,
     OPERATOR,
     PRESET_COUNT,
 };
 
 static const char *const preset_names[PRESET_COUNT + 1] = {
-    [READ_ONLY] = "read-only", [SANDBOX] = "sandbox",   [CI] = "ci",
-    [ADMIN] = "admin",         [OPERATOR] = "operator",
+    [READ_ONLY] = "read-only", [SANDBOX] = "sandbox", [CI] = "ci",
+    [BOUND] = "bound",         [ADMIN] = "admin",     [OPERATOR] = "operator",
 };
 
 static const uint32_t preset_scopes[PRESET_COUNT] = {
     [READ_ONLY] = SCOPE_BIT(SCOPE_SANDBOX_READ) | SCOPE_BIT(SCOPE_FILE_READ),
     [SANDBOX] = SANDBOX_SCOPES,
     [CI] = SANDBOX_SCOPES,
+    [BOUND] = SCOPE_BIT(SCOPE_BOUND),
     [ADMIN] = TENANT_SCOPES,
     [OPERATOR] = ALL_SCOPES,
 };
@@ -147,6 +149,8 @@ static int choose_limits(const struct caller *caller, const struct key_create_ar
     };
     if (is_ci && !out->own_only)
         return error_set(err, ERR_INVALID, "the preset ci is always ownOnly");
+    if (scopes == SCOPE_BIT(SCOPE_BOUND) && !out->sandbox_name)
+        return error_set(err, ERR_INVALID, "a bound key needs sandboxName");
     if (args->expires_ms.set && args->lifetime_s.set)
         return error_set(err, ERR_INVALID, "give either expiresAt or expiresInSeconds");
     if (args->expires_ms.set && out->expires_ms <= now_ms)

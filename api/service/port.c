@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "base/id.h"
 #include "base/text.h"
+#include "service/tunnel.h"
 #include "store/revocations.h"
 #include "wire/guest.h"
 
@@ -54,7 +55,7 @@ const struct action port_tunnel_action = {
 };
 
 /* A rule without a grant id is that of a port which was never exposed. */
-static const char *subject_of(struct arena *arena, const struct port_rule *rule)
+const char *port_subject(struct arena *arena, const struct port_rule *rule)
 {
     return arena_printf(arena, "port:%s:%u:%s", rule->sandbox_id, rule->port,
                         rule->grant_id ? rule->grant_id : "");
@@ -62,7 +63,7 @@ static const char *subject_of(struct arena *arena, const struct port_rule *rule)
 
 static const char *token_of(struct call *call, const struct port_rule *rule)
 {
-    const char *subject = subject_of(call->arena, rule);
+    const char *subject = port_subject(call->arena, rule);
     struct bytes digest = keyring_fingerprint(
         &call->app->keyring, (struct bytes){ subject, strlen(subject) }, call->arena);
     auto_buffer struct buffer token = { 0 };
@@ -70,7 +71,7 @@ static const char *token_of(struct call *call, const struct port_rule *rule)
     return arena_strdup(call->arena, token.data);
 }
 
-static struct exposure exposure_of(struct call *call, const struct port_rule *rule)
+struct exposure port_exposure(struct call *call, const struct port_rule *rule)
 {
     struct exposure exposure = { rule->port, rule->access };
     if (rule->access == PORT_CLOSED)
@@ -94,7 +95,7 @@ static struct exposure exposure_of(struct call *call, const struct port_rule *ru
     return exposure;
 }
 
-static int refuse_control_port(int64_t port, struct error *err)
+int port_check_offered(int64_t port, struct error *err)
 {
     if (port == GUEST_PORT)
         return error_set(err, ERR_INVALID, "port %d is Paddock's own", GUEST_PORT);
@@ -117,7 +118,7 @@ static int set_access(struct call *call, const struct port_args *args, enum port
                       struct port_rule *rule, struct error *err)
 {
     struct sandbox sandbox;
-    if (refuse_control_port(args->port.value, err) < 0 ||
+    if (port_check_offered(args->port.value, err) < 0 ||
         sandbox_find(call, args->sandbox_id, &sandbox, err) < 0)
         return -1;
 
@@ -130,7 +131,7 @@ static int set_access(struct call *call, const struct port_args *args, enum port
     if (rule->grant_id && rule->access == access)
         return store_commit(db, err);
 
-    const char *ended = subject_of(call->arena, rule);
+    const char *ended = port_subject(call->arena, rule);
     rule->access = access;
     rule->grant_id = arena_strdup(call->arena, id_new().text);
     if (store_revocation_add(db, ended, sandbox.tenant_id, sandbox.region, err) < 0 ||
@@ -147,13 +148,16 @@ int port_expose(struct call *call, const struct port_args *args, struct exposure
     struct port_rule rule;
     if (set_access(call, args, VALUE_OR(args->access, PORT_TOKEN), &rule, err) < 0)
         return -1;
-    *out = exposure_of(call, &rule);
+    *out = port_exposure(call, &rule);
     return 0;
 }
 
 int port_revoke(struct call *call, const struct port_args *args, struct error *err)
 {
-    return set_access(call, args, PORT_CLOSED, &(struct port_rule){ 0 }, err);
+    struct port_rule rule;
+    if (set_access(call, args, PORT_CLOSED, &rule, err) < 0)
+        return -1;
+    return tunnel_close(call, rule.sandbox_id, rule.port, err);
 }
 
 int port_list(struct call *call, const struct sandbox_args *args, struct exposure **out,
@@ -169,7 +173,7 @@ int port_list(struct call *call, const struct sandbox_args *args, struct exposur
 
     *out = ARENA_NEW(call->arena, struct exposure, *count);
     for (size_t i = 0; i < *count; i++)
-        (*out)[i] = exposure_of(call, &rules[i]);
+        (*out)[i] = port_exposure(call, &rules[i]);
     return 0;
 }
 
@@ -178,7 +182,7 @@ int port_tunnel(struct call *call, const struct port_args *args, struct link *ou
 {
     struct sandbox sandbox;
     struct link_request request = { STREAM__PURPOSE__PORT, args->port.value };
-    if (refuse_control_port(request.port, err) < 0 ||
+    if (port_check_offered(request.port, err) < 0 ||
         sandbox_find(call, args->sandbox_id, &sandbox, err) < 0 ||
         call_audit(call, NULL, sandbox.id, arena_printf(call->arena, "%u", request.port), err) < 0)
         return -1;
@@ -194,7 +198,7 @@ static int not_found_as_gone(struct error *err)
 static int follow_rule(struct call *call, const struct port_rule *rule, struct port_route *out,
                        struct error *err)
 {
-    *out = (struct port_route){ .port = rule->port, .subject = subject_of(call->arena, rule) };
+    *out = (struct port_route){ .port = rule->port, .subject = port_subject(call->arena, rule) };
     if (sandbox_find_unowned(call, rule->sandbox_id, &out->sandbox, err) < 0)
         return not_found_as_gone(err);
     out->config = sandbox_config(call, &out->sandbox, err);

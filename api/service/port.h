@@ -27,13 +27,20 @@ extern const struct action port_tunnel_action;
 /* The same access again keeps the URL. Another ends the old URL and its connections. */
 int port_expose(struct call *call, const struct port_args *args, struct exposure *out,
                 struct error *err);
-/* Closes the port, exposed or not, until it is exposed again, and ends its connections. */
+/* Closes the port, exposed or not, until it is exposed again, and ends its tunnel and connections.
+ */
 int port_revoke(struct call *call, const struct port_args *args, struct error *err);
 int port_list(struct call *call, const struct sandbox_args *args, struct exposure **out,
               size_t *count, struct error *err);
 /* A raw stream to any port, for the sandbox's owner. */
 int port_tunnel(struct call *call, const struct port_args *args, struct link *out,
                 struct error *err);
+
+/* ERR_INVALID for the port that is never served. */
+int port_check_offered(int64_t port, struct error *err);
+struct exposure port_exposure(struct call *call, const struct port_rule *rule);
+/* What is revoked when the rule ends. */
+const char *port_subject(struct arena *arena, const struct port_rule *rule);
 
 /* What a preview's URL leads to. */
 struct port_route {

@@ -14,7 +14,7 @@ static const struct setting create_settings[] = {
     { "name", SETTING_TEXT, OPTION(name), .value_name = "NAME", .help = "What it is for",
       .required = true },
     { "preset", SETTING_TEXT, OPTION(preset), .value_name = "PRESET",
-      .help = "read-only, sandbox, ci, admin or operator" },
+      .help = "read-only, sandbox, ci, bound, admin or operator" },
     { "scope", SETTING_LIST, OPTION(scopes), .value_name = "SCOPE",
       .help = "In place of a preset; repeat for more" },
     { "own-only", SETTING_SWITCH, OPTION(own_only),

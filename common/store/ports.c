@@ -44,7 +44,8 @@ int store_port_by_slug(struct store *db, const char *slug, struct arena *arena,
 {
     static const char sql[] =
         "SELECT sandbox_id, port, access, grant_id FROM sandbox_ports"
-        " WHERE grant_id = $1 AND access = 'slug'";
+        " WHERE grant_id = $1 AND access = 'slug'"
+        " UNION ALL SELECT sandbox_id, port, 'slug', slug FROM tunnels WHERE slug = $1";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(slug)), err);
     if (!rows)
