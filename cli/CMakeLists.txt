@@ -1,4 +1,20 @@
-# Everything that needs Linux or root is in up/.
-paddock_library(cli FOLDERS client copy verbs up LINKS base
-                PACKAGES libcurl jansson libarchive gnutls)
+# Everything that needs Linux or root is in up/. Every other folder is part of the client.
+file(GLOB folders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*.c)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_DUPLICATES folders)
+set(packages libcurl jansson)
+if(PADDOCK_CLIENT_ONLY)
+  list(REMOVE_ITEM folders up)
+  add_compile_definitions(PADDOCK_CLIENT_ONLY)
+else()
+  list(APPEND packages gnutls)
+endif()
+
+paddock_library(cli FOLDERS ${folders} LINKS base ${CMAKE_DL_LIBS} PACKAGES ${packages})
 paddock_program(paddock cli)
+
+# Our reading and writing of tar is tested against libarchive's.
+if(TARGET unit-cli)
+  pkg_check_modules(libarchive REQUIRED QUIET IMPORTED_TARGET libarchive)
+  target_link_libraries(unit-cli PRIVATE PkgConfig::libarchive)
+endif()

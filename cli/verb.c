@@ -15,9 +15,9 @@ static const struct setting common_settings[] = {
     { "json", SETTING_SWITCH, offsetof(struct common_options, json), .flag_only = true,
       .help = "Print JSON" },
     { "url", SETTING_TEXT, offsetof(struct common_options, client.url), .value_name = "URL",
-      .help = "The API's address (default: that of a local 'paddock up')" },
+      .help = "The API's address (default: the login's, or a local cluster's)" },
     { "api-key", SETTING_SECRET, offsetof(struct common_options, client.api_key),
-      .help = "The API key (default: that of a local 'paddock up')" },
+      .help = "The API key (default: the login's, or a local cluster's)" },
     { "ca-file", SETTING_TEXT, offsetof(struct common_options, client.ca_file),
       .value_name = "FILE", .help = "Trust this CA for an https:// URL" },
 };
@@ -76,6 +76,7 @@ static int parse_and_run(const struct verb *verb, int argc, char **argv, struct 
     if (parsed < 0 || check_operands(verb, &operands, err) < 0)
         return -1;
 
+    common->client.needs_no_key = verb->needs_no_key;
     if (!verb->local && client_open(call->arena, &common->client, &call->client, err) < 0)
         return -1;
 
@@ -89,7 +90,7 @@ static int parse_and_run(const struct verb *verb, int argc, char **argv, struct 
 int verb_main(const struct verb *verb, int argc, char **argv)
 {
     auto_arena struct arena arena = { 0 };
-    struct call call = { .arena = &arena };
+    struct call call = { .arena = &arena, .program = "paddock" };
     struct error err = { 0 };
 
     int result = parse_and_run(verb, argc, argv, &call, &err);

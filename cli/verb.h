@@ -13,6 +13,7 @@ struct call {
     size_t operand_count;
     bool json;
     struct client *client; /* NULL for a verb that is `local` */
+    const char *program;   /* how we were started, for starting us again */
     int exit_status;       /* if left at 0, follows from the verb's result */
 };
 
@@ -25,7 +26,8 @@ struct verb {
     const char *summary; /* the first line goes in the list of verbs */
     const struct setting *settings;
     size_t options_size;
-    bool local; /* acts on this machine, so takes no server, key or --json */
+    bool local;        /* acts on this machine, so takes no server, key or --json */
+    bool needs_no_key; /* sends nothing, so a URL is enough */
     int (*run)(struct call *call, struct error *err);
 };
 

@@ -12,9 +12,12 @@ add_compile_options(
   -Wno-missing-field-initializers
   # Messages are cut to their buffers on purpose.
   $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
-  -fstack-protector-strong -fstack-clash-protection -fno-omit-frame-pointer
+  -fstack-protector-strong $<$<NOT:$<PLATFORM_ID:Darwin>>:-fstack-clash-protection>
+  -fno-omit-frame-pointer
   -ffunction-sections -fdata-sections)
-add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed)
+if(NOT APPLE)
+  add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed)
+endif()
 
 # A static program cannot be sanitized, so its targets set the property PADDOCK_UNSANITIZED.
 if(PADDOCK_SANITIZE)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "client/local.h"
+#include "client/login.h"
 
 bool client_fits_header(const char *text)
 {
@@ -64,21 +65,33 @@ struct client *client_clone(const struct client *client, struct arena *arena)
     return clone;
 }
 
+/* A saved key goes only to the URL that it was saved for. */
+static int fill_in(struct client *client, bool needs_no_key, struct error *err)
+{
+    struct client_settings saved = { 0 };
+    if (login_read(client->arena, &saved, err) < 0)
+        return -1;
+    if (saved.url && text_equal(client->url ?: saved.url, saved.url)) {
+        client->api_key = client->api_key ?: saved.api_key;
+        client->ca_file = client->ca_file ?: saved.ca_file;
+        return set_url(client, saved.url, err);
+    }
+    struct local_cluster local;
+    if (local_cluster_find(client->arena, client->url, &local, err) < 0)
+        return client->url && needs_no_key ? 0 : -1;
+    client->api_key = client->api_key ?: local.api_key;
+    return set_url(client, local.url, err);
+}
+
 int client_open(struct arena *arena, const struct client_settings *settings, struct client **out,
                 struct error *err)
 {
     struct client client = { arena, .api_key = settings->api_key, .ca_file = settings->ca_file };
     if (settings->url && set_url(&client, settings->url, err) < 0)
         return -1;
-
-    if (!client.url || !client.api_key) {
-        struct local_cluster local;
-        if (local_cluster_find(arena, client.url, &local, err) < 0 ||
-            set_url(&client, local.url, err) < 0)
-            return -1;
-        client.api_key = client.api_key ?: local.api_key;
-    }
-    if (!client_fits_header(client.api_key))
+    if ((!client.url || !client.api_key) && fill_in(&client, settings->needs_no_key, err) < 0)
+        return -1;
+    if (client.api_key && !client_fits_header(client.api_key))
         return error_set(err, ERR_INVALID, "the API key is empty, or not plain text on one line");
     *out = client_clone(&client, arena);
     return 0;

@@ -11,6 +11,7 @@ struct client_settings {
     const char *url;
     const char *api_key;
     const char *ca_file;
+    bool needs_no_key;
 };
 
 /* Lives in its arena, with all that it points to. One thread at a time. */
@@ -24,7 +25,7 @@ struct client {
     CURL *curl;     /* kept for its open connection */
 };
 
-/* Takes what the settings leave out from a local cluster. Sends nothing yet. */
+/* Takes what the settings leave out from the login, or else a local cluster. Sends nothing yet. */
 int client_open(struct arena *arena, const struct client_settings *settings, struct client **out,
                 struct error *err);
 /* Another connection to the same API, which another thread may use. It borrows from `client`. */

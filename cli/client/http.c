@@ -109,7 +109,12 @@ void exchange_begin(struct exchange *exchange)
 /* None is ERR_INVALID, which is kept for mistakes on the command line. */
 static enum error_code code_of_status(long status)
 {
-    return status == 404 ? ERR_NOT_FOUND : status == 409 ? ERR_CONFLICT : ERR_INTERNAL;
+    static const enum error_code codes[] = { ERR_FORBIDDEN, ERR_NOT_FOUND, ERR_CONFLICT };
+    for (size_t i = 0; i < ARRAY_LEN(codes); i++) {
+        if (error_form(codes[i])->http_status == status)
+            return codes[i];
+    }
+    return ERR_INTERNAL;
 }
 
 int http_refusal(long status, const struct buffer *body, struct error *err)

@@ -12,6 +12,13 @@ double json_number_at(const json_t *object, const char *name)
     return json_number_value(json_object_get(object, name));
 }
 
+json_t *json_repaired(const char *text)
+{
+    auto_buffer struct buffer repaired = { 0 };
+    utf8_repair(&repaired, text, strlen(text));
+    return json_string(buffer_text(&repaired));
+}
+
 int json_put_text(json_t *object, const char *name, const char *text, const char *what,
                   struct error *err)
 {

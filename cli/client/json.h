@@ -17,6 +17,8 @@ const char *json_text_at(const json_t *object, const char *name);
 /* The member's number; 0 if it is missing or something else. */
 double json_number_at(const json_t *object, const char *name);
 
+/* A new string, with U+FFFD for bytes that are not UTF-8. */
+json_t *json_repaired(const char *text);
 /* Sets the member, unless `text` is NULL. `what` names the text if it is not UTF-8. */
 int json_put_text(json_t *object, const char *name, const char *text, const char *what,
                   struct error *err);

@@ -1,7 +1,6 @@
 #include "client/signals.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -22,8 +21,9 @@ static void enqueue(int number)
 
 int signals_catch(int *fd, struct error *err)
 {
-    if (pipe2(queue, O_CLOEXEC | O_NONBLOCK) < 0)
-        return error_system(err, "watch for signals");
+    if (fd_pipe(queue, err) < 0 || fd_set_nonblocking(queue[0], true, err) < 0 ||
+        fd_set_nonblocking(queue[1], true, err) < 0)
+        return error_wrap(err, "watch for signals");
     const struct sigaction action = { .sa_handler = enqueue, .sa_flags = SA_RESTART };
     for (size_t i = 0; i < ARRAY_LEN(caught); i++) {
         sigaction(caught[i], NULL, &before[i]);

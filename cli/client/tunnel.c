@@ -1,7 +1,7 @@
 #include "client/tunnel.h"
 
+#include <dlfcn.h>
 #include <errno.h>
-#include <gnutls/gnutls.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -13,6 +13,8 @@
 #define MAX_HEAD (64 * KIB)
 #define OPEN_TIMEOUT_MS 120000 /* the sandbox may have to be woken */
 #define SWITCHING_PROTOCOLS 101
+#define GNUTLS_SHUT_WR 1
+#define GNUTLS_E_AGAIN (-28)
 
 /* What the functions that move bytes return, besides a count; 0 is the end of the stream. */
 enum {
@@ -74,26 +76,33 @@ static ssize_t end_send(struct end *end)
     return len;
 }
 
-static gnutls_session_t tls_session_of(const struct end *end)
+/*
+ * libcurl has no half-close, and under TLS a bare FIN counts as an attack and ends both ways. So we
+ * ask the TLS library that libcurl has loaded, without linking one. Returns false if it would
+ * block.
+ */
+static bool say_goodbye(const struct end *end)
 {
     const struct curl_tlssessioninfo *tls = NULL;
     if (end->curl)
         curl_easy_getinfo(end->curl, CURLINFO_TLS_SSL_PTR, &tls);
-    return tls && tls->backend == CURLSSLBACKEND_GNUTLS ? tls->internals : NULL;
+    curl_sslbackend backend = tls && tls->internals ? tls->backend : CURLSSLBACKEND_NONE;
+    int (*gnutls_bye)(void *session, int how) = dlsym(RTLD_DEFAULT, "gnutls_bye");
+    int (*ssl_shutdown)(void *ssl) = dlsym(RTLD_DEFAULT, "SSL_shutdown");
+
+    if (backend == CURLSSLBACKEND_GNUTLS && gnutls_bye)
+        return gnutls_bye(tls->internals, GNUTLS_SHUT_WR) != GNUTLS_E_AGAIN;
+    if (backend == CURLSSLBACKEND_OPENSSL && ssl_shutdown)
+        return ssl_shutdown(tls->internals) >= 0 || errno != EAGAIN;
+    shutdown(end->fd, SHUT_WR);
+    return true;
 }
 
-/* libcurl has no half-close, and under TLS a bare FIN counts as an attack and ends both ways. */
 static ssize_t end_shut(struct end *end)
 {
-    gnutls_session_t session = tls_session_of(end);
-    if (!session) {
-        shutdown(end->fd, SHUT_WR);
-    } else if (gnutls_bye(session, GNUTLS_SHUT_WR) == GNUTLS_E_AGAIN) {
-        end->events |= POLLOUT;
-        return WOULD_BLOCK;
-    }
-    end->is_shut = true;
-    return 0;
+    end->is_shut = say_goodbye(end);
+    end->events |= end->is_shut ? 0 : POLLOUT;
+    return end->is_shut ? 0 : WOULD_BLOCK;
 }
 
 /* One step in one direction. WOULD_BLOCK also once that direction has ended. */

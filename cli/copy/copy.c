@@ -76,8 +76,8 @@ static int copy_tree(struct copy *copy, const char *local, const char *remote, b
                      struct error *err)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_system(err, "make a pipe");
+    if (fd_pipe(ends, err) < 0)
+        return -1;
     signal(SIGPIPE, SIG_IGN);
     auto_fd int ours = ends[is_inward ? 0 : 1];
     struct tree_job job = {

@@ -47,23 +47,6 @@ int deadline_left_ms(int64_t deadline)
     return left < 0 ? 0 : (int)MIN(left, INT_MAX);
 }
 
-void deadline_cond_init(pthread_cond_t *cond)
-{
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(cond, &attributes);
-    pthread_condattr_destroy(&attributes);
-}
-
-bool deadline_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, int64_t deadline)
-{
-    if (deadline == NO_DEADLINE)
-        return pthread_cond_wait(cond, mutex) == 0;
-    struct timespec until = timespec_of(MAX(deadline, 0));
-    return pthread_cond_timedwait(cond, mutex, &until) == 0;
-}
-
 struct time_text time_format(int64_t unix_ms)
 {
     int ms = (int)((unix_ms % 1000 + 1000) % 1000);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -13,6 +14,17 @@ void fd_release(int *fd)
     int saved_errno = errno;
     close(fd_take(fd));
     errno = saved_errno;
+}
+
+int fd_pipe(int ends[2], struct error *err)
+{
+#ifdef __APPLE__
+    bool made = pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 &&
+                fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
+#else
+    bool made = pipe2(ends, O_CLOEXEC) == 0;
+#endif
+    return made ? 0 : error_system(err, "make a pipe");
 }
 
 int fd_set_nonblocking(int fd, bool nonblocking, struct error *err)
@@ -54,7 +66,7 @@ static int recover(int fd, short events, const char *verb, int64_t deadline, str
     if (errno == EAGAIN)
         return fd_wait(fd, events, deadline, err);
     if (errno == EPIPE || errno == ECONNRESET || errno == ETIMEDOUT || errno == EHOSTUNREACH)
-        return error_set(err, ERR_CLOSED, "%s: %m", verb);
+        return error_set(err, ERR_CLOSED, "%s: %s", verb, strerror(errno));
     return error_system(err, "%s", verb);
 }
 

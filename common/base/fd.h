@@ -19,6 +19,7 @@ static inline int fd_take(int *fd)
     return taken;
 }
 
+int fd_pipe(int ends[2], struct error *err);
 int fd_set_nonblocking(int fd, bool nonblocking, struct error *err);
 /* Lifts this process's soft limit on descriptors to the hard one. */
 void fd_raise_limit(void);

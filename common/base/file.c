@@ -18,7 +18,8 @@ int file_read(int dir, const char *path, size_t max_len, struct buffer *out, str
 {
     auto_fd int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return error_set(err, errno == ENOENT ? ERR_NOT_FOUND : ERR_INTERNAL, "open %s: %m", path);
+        return error_set(err, errno == ENOENT ? ERR_NOT_FOUND : ERR_INTERNAL, "open %s: %s", path,
+                         strerror(errno));
 
     for (size_t total = 0; total <= max_len;) {
         size_t room = MAX(4 * KIB, total);
@@ -118,7 +119,7 @@ static int remove_at(int dir, const char *name, int depth)
 {
     if (unlinkat(dir, name, 0) == 0 || errno == ENOENT || errno == ENOTDIR)
         return 0;
-    if (errno != EISDIR)
+    if (errno != EISDIR && errno != EPERM) /* which is what macOS says of a folder */
         return -1;
 
     /* A mount point says EBUSY here. Device numbers would not tell one: a bind mount shares its

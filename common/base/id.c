@@ -10,6 +10,9 @@ static const char alphabet[] = "abcdefghijklmnopqrstuvwxyz0123456789";
 
 void random_fill(void *data, size_t len)
 {
+#ifdef __APPLE__
+    arc4random_buf(data, len);
+#else
     for (size_t done = 0; done < len;) {
         ssize_t got = getrandom((char *)data + done, len - done, 0);
         if (got >= 0)
@@ -17,6 +20,7 @@ void random_fill(void *data, size_t len)
         else if (errno != EINTR)
             abort();
     }
+#endif
 }
 
 struct id id_new(void)

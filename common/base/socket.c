@@ -1,6 +1,7 @@
 #include "base/socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -65,7 +66,14 @@ static void set_option(int fd, int level, int name, int value)
 
 static int open_socket(const struct endpoint *endpoint)
 {
+#ifdef __APPLE__
+    int fd = socket(endpoint->any.sa_family, SOCK_STREAM, 0);
+    if (fd >= 0 && (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0))
+        fd_release(&fd);
+    return fd;
+#else
     return socket(endpoint->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+#endif
 }
 
 int socket_listen(const char *address, int *out, struct error *err)
@@ -81,8 +89,8 @@ int socket_listen(const char *address, int *out, struct error *err)
         return error_system(err, "listen on %s", address);
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (bind(fd, &endpoints->any, endpoints->len) < 0 || listen(fd, SOMAXCONN) < 0)
-        return error_set(err, errno == EADDRINUSE ? ERR_EXISTS : ERR_INTERNAL, "listen on %s: %m",
-                         address);
+        return error_set(err, errno == EADDRINUSE ? ERR_EXISTS : ERR_INTERNAL, "listen on %s: %s",
+                         address, strerror(errno));
     *out = fd_take(&fd);
     return 0;
 }

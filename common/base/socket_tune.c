@@ -5,6 +5,10 @@
 
 #include "base/socket.h"
 
+#ifdef __APPLE__
+#define TCP_KEEPIDLE TCP_KEEPALIVE
+#endif
+
 void socket_tune(int fd)
 {
     static const struct {
