@@ -9,6 +9,7 @@
 #include "base/daemon.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cleanup.h"
 #include "collection.h"
 #include "dispatch.h"
 #include "fleet.h"
@@ -86,8 +87,8 @@ static int play_round(struct scheduler *scheduler, struct error *err)
     if (store_begin(db, err) < 0 ||
         store_lease_renew(db, scheduler->settings.region, scheduler->epoch, LEASE_MS, err) < 0 ||
         conclude_calls(scheduler, err) < 0 || liveness_step(scheduler, err) < 0 ||
-        dispatch_step(scheduler, err) < 0 || collection_step(scheduler, err) < 0 ||
-        store_commit(db, err) < 0)
+        cleanup_step(scheduler, err) < 0 || dispatch_step(scheduler, err) < 0 ||
+        collection_step(scheduler, err) < 0 || store_commit(db, err) < 0)
         return -1;
 
     while (scheduler->outbox) {

@@ -35,6 +35,7 @@ struct scheduler {
     int64_t next_round;      /* at the latest */
     int64_t next_roll_call;
     int64_t next_collection;
+    int64_t next_cleanup;
 };
 
 /* Leads the region whenever it can, until `signals` (see base/daemon.h) says to stop. */

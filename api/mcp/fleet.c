@@ -1,9 +1,12 @@
 #include "mcp/fleet.h"
 
+#include "mcp/cleanup_tools.h"
+
 /* A read-only tool comes first, since some checkers call the first one blindly. */
 static const struct tool *const tools[] = {
-    &list_tool, &templates_tool, &create_tool, &exec_tool, &exec_output_tool,
-    &read_tool, &write_tool,     &kill_tool,   NULL,
+    &list_tool,        &templates_tool, &create_tool, &exec_tool,
+    &exec_output_tool, &read_tool,      &write_tool,  &kill_tool,
+    &metadata_tool,    &cleanup_tool,   NULL,
 };
 
 const struct toolset fleet_toolset = {

@@ -1,6 +1,7 @@
 #include "service/blueprint.h"
 
 #include "base/id.h"
+#include "policy/cleanup.h"
 #include "service/token.h"
 
 #define TOKEN_DIGITS 64
@@ -46,11 +47,13 @@ int blueprint_launch(struct call *call, const struct blueprint *blueprint, struc
     if (blueprint_check(&call->caller, blueprint, err) < 0)
         return -1;
     struct sandbox sandbox = row_of(call, blueprint);
+    Control__Policy policy = blueprint->policy;
+    policy.kept = metadata_is_kept(&sandbox.metadata);
     Control__Start start = CONTROL__START__INIT;
     start.artifact_id = (char *)sandbox.artifact_id;
     start.runtime = (char *)blueprint->runtime;
     start.resources = (Control__Resources *)sandbox.resources;
-    start.policy = (Control__Policy *)&blueprint->policy;
+    start.policy = &policy;
     start.timeout_s = blueprint->timeout_s;
     Control__Operation operation = OPERATION(START, start, &start);
     struct intent intent = {

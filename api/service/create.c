@@ -229,7 +229,8 @@ static int find_earlier(struct call *call, const struct blueprint *plan, struct 
                       plan->request_hash.len))
         return error_set(err, ERR_KEY_MISMATCH,
                          "that Idempotency-Key was used for another request");
-    *out = (struct launch){ earlier.sandbox_id, operation_adopt(earlier.id) };
+    *out = (struct launch){ earlier.sandbox_id,
+                            operation_adopt(earlier.id, CONTROL__OPERATION__KIND_START) };
     return 1;
 }
 

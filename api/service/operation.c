@@ -4,6 +4,7 @@
 
 #include "core/waiter.h"
 #include "service/quota.h"
+#include "store/cleanup.h"
 
 /* For a lost wake-up, and to notice that the API is stopping. */
 #define RECHECK_MS 500
@@ -23,6 +24,8 @@ static const struct {
     [CONTROL__OPERATION__KIND_ROLLBACK] = { 180000 },
     /* Only the outcome tells the database which policy the node enforces. */
     [CONTROL__OPERATION__KIND_EGRESS] = { 45000, .never_expires = true },
+    [CONTROL__OPERATION__KIND_KEEP] = { 45000, .never_expires = true },
+    [CONTROL__OPERATION__KIND_SURVEY] = { SURVEY_TIMEOUT_MS },
 };
 
 static int64_t deadline_of(Control__Operation__KindCase kind)
@@ -42,9 +45,9 @@ int operation_submit(struct call *call, struct store *db, struct intent intent, 
     return quota_add_operation(call, db, &intent, &out->id, err);
 }
 
-struct pending operation_adopt(int64_t id)
+struct pending operation_adopt(int64_t id, Control__Operation__KindCase kind)
 {
-    return (struct pending){ id, deadline_of(CONTROL__OPERATION__KIND_START) };
+    return (struct pending){ id, deadline_of(kind) };
 }
 
 /* A database that is away for a moment is no verdict: the operation goes on without us. */

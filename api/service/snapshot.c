@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "service/blueprint.h"
 #include "service/lifecycle.h"
+#include "service/metadata.h"
 #include "service/name.h"
 #include "service/quota.h"
 #include "store/artifacts.h"
@@ -194,6 +195,8 @@ static int plan_forks(struct call *call, const struct fork_args *args, struct bl
     if (parent.name && !plan->policy.paused_retention_s)
         plan->policy.paused_retention_s = DEFAULT_RETENTION_S;
     plan->sandbox.name = NULL;
+    plan->sandbox.metadata = metadata_inherit(&parent.metadata, call->arena);
+    plan->sandbox.added_metadata = metadata_inherit(&parent.added_metadata, call->arena);
     if (blueprint_check(&call->caller, plan, err) < 0)
         return -1;
     plan->sandbox.artifact_id = save(call, &parent, (struct maybe_bool){ 0 }, err);

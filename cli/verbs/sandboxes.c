@@ -3,7 +3,7 @@
 
 struct list_options {
     struct setting_list metadata;
-    const char *state, *template;
+    const char *state, *template, *region, *created_by, *has, *lacks;
 };
 
 #define OPTION(member) offsetof(struct list_options, member), .flag_only = true
@@ -15,6 +15,14 @@ static const struct setting list_settings[] = {
       .help = "Only those that are running, paused or ended (default: running,paused)" },
     { "template", SETTING_TEXT, OPTION(template), .value_name = "NAME",
       .help = "Only those made from this template" },
+    { "region", SETTING_TEXT, OPTION(region), .value_name = "NAME",
+      .help = "Only those in this region" },
+    { "created-by", SETTING_TEXT, OPTION(created_by), .value_name = "KEY",
+      .help = "Only those that the key of this id or name created" },
+    { "has", SETTING_TEXT, OPTION(has), .value_name = "KEY,...",
+      .help = "Only those with all of these metadata keys" },
+    { "lacks", SETTING_TEXT, OPTION(lacks), .value_name = "KEY,...",
+      .help = "Only those with none of these metadata keys" },
     { 0 },
 };
 
@@ -27,6 +35,8 @@ static const struct column columns[] = {
     { "STARTED", "startedAt", table_relative_time },
     { "RUNS UNTIL", "endAt", table_relative_time },
     { "REASON", "endReason" },
+    { "ENDED BY", "killedBy" },
+    { "RECOVERED", "recoveredAt", table_relative_time },
     { "METADATA", "metadata" },
     { 0 },
 };
@@ -66,6 +76,10 @@ static int run_list(struct call *call, struct error *err)
     buffer_puts(&path, "/v2/sandboxes");
     rest_add_parameter(&path, "state", options->state);
     rest_add_parameter(&path, "template", options->template);
+    rest_add_parameter(&path, "region", options->region);
+    rest_add_parameter(&path, "created_by", options->created_by);
+    rest_add_parameter(&path, "has_metadata", options->has);
+    rest_add_parameter(&path, "lacks_metadata", options->lacks);
     if (add_metadata_filter(&path, &options->metadata, err) < 0)
         return -1;
     return print_list(call, path.data, columns, "no sandboxes", err);

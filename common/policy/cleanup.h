@@ -7,6 +7,9 @@
 /* Metadata that carry an option of a create, not a label. */
 #define OPTION_PREFIX "paddock."
 
+/* As Status.end_reason. */
+#define END_BY_CLEANUP "cleanup"
+
 /* kept_reason or kept_until. */
 bool is_kept_key(const char *key);
 bool metadata_is_kept(const struct pairs *metadata);

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define WORK_DIGEST_LEN 64
+#define WORK_PAUSED_UNSURVEYED "it was paused without a survey, so resume or recover it"
 
 /* survey.sh, to be run in a sandbox as root: `sh -c SCRIPT survey ARGUMENT`. */
 extern const char work_survey_script[];

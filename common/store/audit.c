@@ -7,16 +7,17 @@ int store_audit_begin(struct store *db, const struct audit_entry *entry, struct 
 {
     static const char sql[] =
         "INSERT INTO audit (tenant_id, region, key_id, request_id, action, sandbox_id, subject,"
-        "  via, command) VALUES ($1, $2, $3, $4, $5, left($6, 64), left($7, 1024), $8,"
-        "  (SELECT $9::text FROM tenants WHERE id = $1 AND audits_commands))"
+        "  via, command, outcome) VALUES ($1, $2, $3, $4, $5, left($6, 64), left($7, 1024), $8,"
+        "  (SELECT $9::text FROM tenants WHERE id = $1 AND audits_commands), $10)"
         " RETURNING id, unix_us(at)";
 
-    auto_result PGresult *rows = store_query(
-        db, sql,
-        PARAMS(P_TEXT(entry->tenant_id), P_TEXT(entry->region), P_TEXT(entry->key_id),
-               P_TEXT(entry->request_id), P_TEXT(entry->action), P_TEXT(entry->sandbox_id),
-               P_TEXT(entry->subject), P_TEXT(entry->via), P_TEXT(entry->command)),
-        err);
+    auto_result PGresult *rows =
+        store_query(db, sql,
+                    PARAMS(P_TEXT(entry->tenant_id), P_TEXT(entry->region), P_TEXT(entry->key_id),
+                           P_TEXT(entry->request_id), P_TEXT(entry->action),
+                           P_TEXT(entry->sandbox_id), P_TEXT(entry->subject), P_TEXT(entry->via),
+                           P_TEXT(entry->command), P_TEXT(entry->is_done ? "ok" : NULL)),
+                    err);
     if (!rows)
         return -1;
     struct row row = { rows };

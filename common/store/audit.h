@@ -14,6 +14,7 @@ struct audit_entry {
     const char *sandbox_id; /* or NULL */
     const char *subject;
     const char *command; /* or NULL; dropped unless the tenant has opted in */
+    bool is_done;        /* the deed commits with the row, which so needs no store_audit_finish */
 };
 
 struct audit_mark {

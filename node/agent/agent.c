@@ -89,6 +89,7 @@ static void hire_workers(struct agent *agent)
     agent->lanes[LANE_PROMPT] = workers_new("prompt", PROMPT_WORKERS);
     agent->lanes[LANE_START] = workers_new("start", count);
     agent->lanes[LANE_SAVE] = workers_new("save", count);
+    agent->lanes[LANE_SURVEY] = workers_new("survey", count);
     agent->lanes[LANE_RELEASE] = workers_new("release", count);
     agent->lanes[LANE_POLL] = workers_new("poll", 1);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "agent/inventory.h"
+#include "agent/survey.h"
 #include "agent/tasks.h"
 #include "base/clock.h"
 #include "base/id.h"
@@ -94,6 +95,8 @@ static const struct task_kind *const order_kinds[] = {
     [CONTROL__OPERATION__KIND_SNAPSHOT] = &task_snapshot,
     [CONTROL__OPERATION__KIND_ROLLBACK] = &task_rollback,
     [CONTROL__OPERATION__KIND_EGRESS] = &task_egress,
+    [CONTROL__OPERATION__KIND_KEEP] = &task_keep,
+    [CONTROL__OPERATION__KIND_SURVEY] = &task_survey,
 };
 
 /* A Start or a Kill also applies to a sandbox that is new here, or back in a later generation. */

@@ -63,6 +63,15 @@ static int release(struct task *task, UNUSED struct error *err)
 const struct task_kind task_release = { "release", LANE_RELEASE, .runs_when_ended = true,
                                         .run = release };
 
+void task_end_now(struct task *task, const char *reason, const char *detail)
+{
+    struct sandbox *sandbox = task->sandbox;
+    route_close(sandbox->route, ERR_GONE);
+    end_with(task, reason, detail);
+    WITH_LOCK(&sandbox->agent->lock);
+    sandbox_enqueue(sandbox, (struct task){ .kind = &task_release });
+}
+
 static int examine(struct task *task, UNUSED struct error *err)
 {
     struct sandbox *sandbox = task->sandbox;
@@ -74,10 +83,7 @@ static int examine(struct task *task, UNUSED struct error *err)
     if (death == INSTANCE_ALIVE)
         return 0;
 
-    route_close(sandbox->route, ERR_GONE);
-    end_with(task, death_reason(death), detail);
-    WITH_LOCK(&sandbox->agent->lock);
-    sandbox_enqueue(sandbox, (struct task){ .kind = &task_release });
+    task_end_now(task, death_reason(death), detail);
     return 0;
 }
 

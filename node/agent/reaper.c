@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "agent/survey.h"
 #include "agent/tasks.h"
 #include "agent/timers.h"
 #include "base/fd.h"
@@ -73,8 +74,10 @@ static int64_t tend_living(struct sandbox *sandbox, int64_t now_ms)
     while (!sandbox->is_doomed) {
         struct timer_context context = context_of(sandbox, now_ms);
         struct timer timer = timers_next(&sandbox->record, &context);
-        if (timer.due_ms > now_ms)
-            return timer.due_ms;
+        if (timer.due_ms > now_ms) {
+            int64_t survey_ms = survey_tend(sandbox, now_ms);
+            return MIN(timer.due_ms, survey_ms);
+        }
         if (!timer.is_idle || route_hold_if_idle(sandbox->route, context.active_ms))
             fire(sandbox, &timer);
     }

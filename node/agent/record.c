@@ -22,6 +22,7 @@ struct policy policy_of_message(const Control__Policy *message)
         .on_deadline = message->on_deadline,
         .on_idle = message->on_idle,
         .auto_resume = message->auto_resume,
+        .kept = message->kept,
     };
 }
 
@@ -34,6 +35,7 @@ static Control__Policy *policy_message(const struct policy *policy, struct arena
     message->on_deadline = policy->on_deadline;
     message->on_idle = policy->on_idle;
     message->auto_resume = policy->auto_resume;
+    message->kept = policy->kept;
     return message;
 }
 
@@ -64,6 +66,7 @@ void record_enter(struct record *record, Control__State state)
     if (record->state != state)
         record->changed_ms = clock_unix_ms();
     record->state = state;
+    record->work.is_final &= state == CONTROL__STATE__PAUSED;
     record->memory_kept = record->frozen = false;
     record->owed_pause = CONTROL__EXPIRY__KILL;
     record->instance_id[0] = record->image_id[0] = record->detail[0] = '\0';
@@ -96,6 +99,7 @@ Control__Status *record_status(const struct record *record, struct arena *arena)
     status->changed_ms = record->changed_ms;
     status->memory_kept = record->memory_kept;
     status->frozen = record->frozen;
+    status->work = work_message(&record->work, arena);
     status->end_reason = arena_strdup(arena, record->end_reason);
     /* It may have been cut in the middle of a character, which a database would refuse. */
     size_t detail_len = utf8_whole_len(record->detail, strlen(record->detail));
@@ -141,6 +145,7 @@ static void fill_record(struct record *record, const Record__Sandbox *stored)
         .changed_ms = status->changed_ms,
         .memory_kept = status->memory_kept,
         .frozen = status->frozen,
+        .work = work_of_message(status->work),
         .resources = resources_of_message(stored->resources),
         .egress = stored->egress,
         .timeout_s = status->timeout_s,

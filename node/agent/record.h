@@ -5,6 +5,7 @@
 #include "control.pb-c.h"
 #include "instance/instance.h"
 #include "wire/message.h"
+#include "wire/work.h"
 
 #define RECORD_FORMAT 1
 #define SANDBOX_ID_SIZE 64
@@ -13,7 +14,7 @@
 struct policy {
     uint32_t idle_timeout_s, max_lifetime_s, paused_retention_s;
     Control__Expiry on_deadline, on_idle;
-    bool auto_resume;
+    bool auto_resume, kept;
 };
 
 struct record {
@@ -27,6 +28,7 @@ struct record {
     bool memory_kept, frozen;
     char end_reason[32];
     char detail[512];
+    struct work work;
 
     struct resources resources;
     const Control__Egress *egress; /* borrowed; NULL is open */

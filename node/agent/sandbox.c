@@ -269,7 +269,7 @@ static struct call *finish_task(struct task *task, bool has_failed)
     fd_release(&task->cancel_fd);
 
     struct call *call = task->call;
-    if (call)
+    if (call && !task->kind->is_passive)
         sandbox->touched_ms = clock_unix_ms();
     if (call && has_failed && task->is_cancelled) {
         /* It is answered behind the end that overtook it, or repeated to the next agent. */

@@ -21,6 +21,7 @@ enum lane {
     LANE_PROMPT, /* takes no longer than a write to a record */
     LANE_START,
     LANE_SAVE,
+    LANE_SURVEY,
     LANE_RELEASE,
     LANE_POLL,
     LANE_COUNT,
@@ -60,6 +61,7 @@ struct sandbox {
     int64_t touched_ms; /* when an order last counted as activity */
     unsigned pause_failures;
     int64_t pause_after_ms;
+    int64_t survey_after_ms;
 
     /* Of a tombstone. */
     char spent_image[ARTIFACT_ID_SIZE];
@@ -75,6 +77,7 @@ struct task_kind {
     enum lane lane;
     /* It may change what the timers would do, so they wait for it. */
     bool defers_timers;
+    bool is_passive; /* its order is no activity, and so restarts no idle timer */
     bool runs_when_ended;
     int (*run)(struct task *task, struct error *err);
 };

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "agent/inventory.h"
+#include "agent/survey.h"
 #include "agent/tasks.h"
 #include "agent/timers.h"
 #include "base/clock.h"
@@ -109,6 +110,7 @@ static int pause_in_place(struct task *task, Control__Expiry owed, const char *d
 
 static int pause_somehow(struct task *task, bool with_memory, struct error *err)
 {
+    survey_before_pause(task);
     if (with_memory && !can_save_memory(task->sandbox))
         return pause_in_place(task, CONTROL__EXPIRY__KILL, "", err);
     return pause_to_image(task, with_memory, err);

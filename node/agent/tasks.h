@@ -30,6 +30,8 @@ extern const struct task_kind task_end, task_release;
 /* Ends the sandbox if its machine has died. */
 extern const struct task_kind task_examine;
 
+/* Ends the sandbox from within another task, and queues its release. */
+void task_end_now(struct task *task, const char *reason, const char *detail);
 /* Makes a tombstone of a sandbox whose end the task has just committed. */
 void task_bury(struct task *task);
 /* Status.end_reason for a machine that died so. */

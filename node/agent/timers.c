@@ -17,19 +17,38 @@ static void consider(struct timer *first, struct timer timer, const struct timer
         *first = timer;
 }
 
+static Control__Expiry action_of(const struct policy *policy, Control__Expiry asked)
+{
+    return policy->kept && asked == CONTROL__EXPIRY__KILL ? CONTROL__EXPIRY__PAUSE : asked;
+}
+
+static int64_t end_of_life_ms(const struct record *record)
+{
+    uint32_t lifetime_s = record->policy.max_lifetime_s;
+    return lifetime_s ? after(record->started_ms, lifetime_s) : TIMER_NEVER;
+}
+
 static struct timer next_while_running(const struct record *record,
                                        const struct timer_context *context)
 {
     const struct policy *policy = &record->policy;
     struct timer first = { .due_ms = TIMER_NEVER };
     if (record->deadline_ms)
-        consider(&first, (struct timer){ record->deadline_ms, policy->on_deadline, "timeout" },
+        consider(&first,
+                 (struct timer){ record->deadline_ms, action_of(policy, policy->on_deadline),
+                                 "timeout" },
                  context);
     if (policy->idle_timeout_s) {
         int64_t due_ms = after(context->active_ms, policy->idle_timeout_s);
-        consider(&first, (struct timer){ due_ms, policy->on_idle, "idle", .is_idle = true },
-                 context);
+        consider(
+            &first,
+            (struct timer){ due_ms, action_of(policy, policy->on_idle), "idle", .is_idle = true },
+            context);
     }
+    /* Only once, so that it can be resumed to get its work out. */
+    int64_t end_ms = end_of_life_ms(record);
+    if (policy->kept && end_ms != TIMER_NEVER && record->changed_ms < end_ms)
+        consider(&first, (struct timer){ end_ms, CONTROL__EXPIRY__PAUSE, "lifetime" }, context);
     return first;
 }
 
@@ -37,7 +56,7 @@ static struct timer next_while_paused(const struct record *record,
                                       const struct timer_context *context)
 {
     struct timer first = { .due_ms = TIMER_NEVER };
-    if (record->policy.paused_retention_s) {
+    if (record->policy.paused_retention_s && !record->policy.kept) {
         int64_t due_ms = after(record->changed_ms, record->policy.paused_retention_s);
         consider(&first, (struct timer){ due_ms, CONTROL__EXPIRY__KILL, "retention" }, context);
     }
@@ -56,8 +75,8 @@ struct timer timers_next(const struct record *record, const struct timer_context
         first =
             is_running ? next_while_running(record, context) : next_while_paused(record, context);
 
-    int64_t end_ms = after(record->started_ms, record->policy.max_lifetime_s);
-    if (record->policy.max_lifetime_s && end_ms <= first.due_ms)
+    int64_t end_ms = end_of_life_ms(record);
+    if (end_ms != TIMER_NEVER && !record->policy.kept && end_ms <= first.due_ms)
         first = (struct timer){ end_ms, CONTROL__EXPIRY__KILL, "lifetime" };
     return first;
 }

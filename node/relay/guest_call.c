@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/id.h"
@@ -12,6 +13,8 @@
 #define PREPARE_TIMEOUT_MS 30000
 #define CLOCK_TIMEOUT_MS 5000
 #define CLOCK_STALE_MS 250
+#define RUN_GRACE_MS 2000
+#define RUN_MAX_OUTPUT (16 * KIB) /* less than a guest sends before it wants an Ack */
 
 struct call {
     int fd, cancel_fd;
@@ -40,39 +43,47 @@ static int send_all(const struct call *call, struct buffer *outbox, struct error
     return sent < 0 ? -1 : 0;
 }
 
-static int expect_consent(const struct call *call, struct error *err)
+/* NULL on failure, and if the guest refuses. */
+static Guest__Reply *receive(const struct call *call, struct arena *arena, struct error *err)
 {
     auto_buffer struct buffer inbox = { 0 };
-    auto_arena struct arena arena = { 0 };
     Guest__Reply *reply;
     int received;
-    while ((received = dialogue_receive_reply(call->fd, &inbox, &arena, &reply, err)) == 0)
+    while ((received = dialogue_receive_reply(call->fd, &inbox, arena, &reply, err)) == 0)
         if (await(call, POLLIN, err) < 0)
-            return -1;
+            return NULL;
     if (received < 0)
-        return error_set(err, ERR_INTERNAL, "the guest did not answer: %s", err->message);
-    if (reply->fault)
-        return error_set(err, ERR_INTERNAL, "the guest refused: %s",
-                         guest_words(reply->fault->message).text);
-    return 0;
+        error_format(err, ERR_INTERNAL, "the guest did not answer: %s", err->message);
+    else if (reply->fault)
+        error_format(err, ERR_INTERNAL, "the guest refused: %s",
+                     guest_words(reply->fault->message).text);
+    return received < 0 || reply->fault ? NULL : reply;
+}
+
+static int expect_consent(const struct call *call, struct error *err)
+{
+    auto_arena struct arena arena = { 0 };
+    return receive(call, &arena, err) ? 0 : -1;
+}
+
+/* Greets and asks. The request's replies are left to be read. */
+static int ask(const struct call *call, struct instance *instance, const Guest__Request *request,
+               struct error *err)
+{
+    char secret[INSTANCE_SECRET_SIZE];
+    instance_secret(instance, secret);
+    auto_buffer struct buffer outbox = { 0 };
+    dialogue_queue_greeting(&outbox, secret, true);
+    dialogue_queue(&outbox, request);
+    return send_all(call, &outbox, err) < 0 ? -1 : expect_consent(call, err);
 }
 
 static int call_guest(struct instance *instance, const Guest__Request *request, int timeout_ms,
                       int cancel_fd, struct error *err)
 {
     auto_fd int fd = instance_connect(instance, 0, err);
-    if (fd < 0)
-        return -1;
     const struct call call = { fd, cancel_fd, deadline_in(timeout_ms) };
-
-    char secret[INSTANCE_SECRET_SIZE];
-    instance_secret(instance, secret);
-    auto_buffer struct buffer outbox = { 0 };
-    dialogue_queue_greeting(&outbox, secret, true);
-    dialogue_queue(&outbox, request);
-    if (send_all(&call, &outbox, err) < 0 || expect_consent(&call, err) < 0)
-        return -1;
-    return expect_consent(&call, err);
+    return fd < 0 || ask(&call, instance, request, err) < 0 ? -1 : expect_consent(&call, err);
 }
 
 static int configure(struct instance *instance, Guest__Configure *settings, int timeout_ms,
@@ -147,4 +158,58 @@ int guest_sync(struct instance *instance, int timeout_ms, int cancel_fd, struct 
     request.call_case = GUEST__REQUEST__CALL_SYNC;
     request.sync = &sync;
     return call_guest(instance, &request, timeout_ms, cancel_fd, err);
+}
+
+static int check_exit(const Guest__Reply *last, const struct buffer *complaints, struct error *err)
+{
+    const Guest__Exit *exit =
+        last->result_case == GUEST__REPLY__RESULT_JOB ? last->job->exit : NULL;
+    if (exit && exit->cause == GUEST__CAUSE__TIMED_OUT)
+        return error_set(err, ERR_TIMEOUT, "it took too long");
+    if (complaints->len)
+        return error_set(err, ERR_INTERNAL, "%.*s", (int)strcspn(complaints->data, "\n"),
+                         complaints->data);
+    if (!exit || exit->code)
+        return error_set(err, ERR_INTERNAL, "it ended with status %u", exit ? exit->code : 0);
+    return 0;
+}
+
+static int follow_job(const struct call *call, struct buffer *output, struct error *err)
+{
+    auto_buffer struct buffer complaints = { 0 };
+    for (;;) {
+        auto_arena struct arena arena = { 0 };
+        const Guest__Reply *reply = receive(call, &arena, err);
+        if (!reply)
+            return -1;
+        if (reply->result_case == GUEST__REPLY__RESULT_OUTPUT)
+            buffer_append(reply->output->stream == GUEST__STREAM__STDOUT ? output : &complaints,
+                          reply->output->data.data, reply->output->data.len);
+        if (output->len > RUN_MAX_OUTPUT)
+            return error_set(err, ERR_TOO_LARGE, "it wrote too much");
+        if (!reply->more || complaints.len > RUN_MAX_OUTPUT)
+            return check_exit(reply, &complaints, err);
+    }
+}
+
+int guest_run(struct instance *instance, const char *const *argv, int timeout_ms, int cancel_fd,
+              struct buffer *output, struct error *err)
+{
+    struct id id = id_new();
+    Guest__Start start = GUEST__START__INIT;
+    start.id = id.text;
+    start.argv = (char **)argv;
+    while (argv[start.n_argv])
+        start.n_argv++;
+    start.cwd = "/";
+    start.tag = "paddock";
+    start.timeout_ms = timeout_ms;
+    start.attach = true;
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_START;
+    request.start = &start;
+
+    auto_fd int fd = instance_connect(instance, 0, err);
+    const struct call call = { fd, cancel_fd, deadline_in(timeout_ms + RUN_GRACE_MS) };
+    return fd < 0 || ask(&call, instance, &request, err) < 0 ? -1 : follow_job(&call, output, err);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "instance/instance.h"
 
 /* The same in all, since images and snapshots name it in files. */
@@ -20,3 +21,10 @@ int guest_set_clock(struct instance *instance, int cancel_fd, struct error *err)
 
 /* Has the guest write its cached files to its disk. */
 int guest_sync(struct instance *instance, int timeout_ms, int cancel_fd, struct error *err);
+
+/*
+ * Runs a command as root, and gathers a few KiB of stdout. It has failed unless it exits with 0 and
+ * writes nothing to stderr. The output, and the error's message, are the guest's words.
+ */
+int guest_run(struct instance *instance, const char *const *argv, int timeout_ms, int cancel_fd,
+              struct buffer *output, struct error *err);

@@ -44,6 +44,7 @@ NO_JOB = {"process": {"tag": "none"}}
 PUBLIC = Rule(ANYBODY)
 OAUTH_CLIENTS = Rule(set(), refusal="unauthenticated")  # no API key counts here
 CREATE = Rule(MAKERS, send={"templateID": MISSING})
+CLEANUP = Rule(MAKERS, send={"metadata": {"owner": "nobody"}})
 SNAPSHOT = {"target": "snapshot", "hidden_from": ("outsider", "named")}
 
 ROUTES = {
@@ -92,6 +93,14 @@ ROUTES = {
     "PUT /sandboxes/{sandboxID}/ports/{port}": on_running(OWNERS),
     "DELETE /sandboxes/{sandboxID}/ports/{port}": on_running(OWNERS),
     "GET /sandboxes/{sandboxID}/ports/{port}/tunnel": Rule(OWNERS, "ended"),
+    # Ownership and cleanup
+    "PUT /sandboxes/{sandboxID}/metadata": on_running(OWNERS, note="a"),
+    "POST /sandboxes/{sandboxID}/survey": Rule(OWNERS, "paused"),
+    "PUT /sandboxes/{sandboxID}/recovered": Rule(OWNERS, "paused", {"digest": "0"}),
+    "POST /sandboxes/cleanup": CLEANUP,
+    "GET /cleanup-policies": Rule(ANY_KEY),
+    "PUT /cleanup-policies/{name}": Rule(ADMINS | {"sandbox"}),
+    "DELETE /cleanup-policies/{name}": Rule(ADMINS | {"sandbox"}),
     # Templates and sizes
     "GET /templates": Rule(ANY_KEY),
     "GET /v2/templates": Rule(ANY_KEY),
@@ -153,6 +162,8 @@ TOOLS = {
     "sandbox_files_read": on_running(FILE_READERS, path="/etc/passwd"),
     "sandbox_files_write": on_running(OWNERS, path="/tmp/c", content=""),
     "sandbox_kill": Rule(OWNERS, "ended"),
+    "sandbox_set_metadata": on_running(OWNERS, metadata={"note": "b"}),
+    "sandboxes_cleanup": CLEANUP,
 }
 
 STREAMS = ("/Start", "/Connect", "/StreamInput", "/WatchDir")

@@ -1,5 +1,6 @@
 """Finding sandboxes by their metadata, a page at a time."""
 
+import json
 import signal
 
 import pytest
@@ -80,6 +81,62 @@ def test_the_sdk_pages_through_a_filter_in_either_order(cluster):
         while pages.has_next:
             found.append([info.sandbox_id for info in pages.next_items()])
         assert found == [expected[:2], expected[2:]]
+
+
+def test_every_filter(cluster, api):
+    key = cluster.new_key("sandbox", name="lister")
+    plain = cluster.create(metadata={"lane": "a"})["sandboxID"]
+    paused = cluster.create(metadata={"lane": "a", "task": "1"})["sandboxID"]
+    assert api.post(f"/sandboxes/{paused}/pause").status_code == 204
+    snapshot = api.post(f"/sandboxes/{plain}/snapshots", json={}).json()["snapshotID"]
+    theirs = cluster.client(key["key"]).post("/v2/sandboxes", json={"templateID": snapshot})
+    bare = theirs.json()["sandboxID"]
+    expected = {
+        "state=paused": {paused},
+        "state=running": {plain, bare},
+        "region=local": {plain, paused, bare},
+        "region=elsewhere": set(),
+        "template=base": {plain, paused},
+        f"template={theirs.json()['templateID']}": {bare},
+        f"created_by={key['keyID']}": {bare},
+        "created_by=lister": {bare},
+        "has_metadata=lane": {plain, paused},
+        "has_metadata=lane,task": {paused},
+        "lacks_metadata=lane,task": {bare},
+        "has_metadata=lane&lacks_metadata=task": {plain},
+    }
+    assert {query: set(ids(api.get(f"/v2/sandboxes?{query}"))) for query in expected} == expected
+    listed = cluster.cli("list", "--has", "lane", "--lacks", "task", "--region", "local", "--json")
+    assert [each["sandboxID"] for each in json.loads(listed.stdout)] == [plain]
+    assert api.delete(f"/templates/{snapshot}").status_code == 204
+
+
+def test_pages_with_history_show_once_a_sandbox_that_ends_between_them(cluster, api):
+    made = [cluster.create(metadata={"paged": "with history"})["sandboxID"] for _ in range(4)]
+    query = {"state": "running,ended", "metadata": "paged=with history", "limit": 2}
+
+    first = api.get("/v2/sandboxes", params=query)
+    for ending in made[0], made[3]:
+        assert api.delete(f"/sandboxes/{ending}").status_code == 204
+    last = api.get("/v2/sandboxes", params=query | {"nextToken": first.headers["X-Next-Token"]})
+    assert ids(first) + ids(last) == made[::-1]
+
+
+def test_an_ended_sandbox_is_listed_with_its_killer_until_history_forgets_it(new_cluster):
+    cluster = new_cluster()
+    cluster.base_env |= {"PADDOCK_HISTORY": "1h", "PADDOCK_ARTIFACT_GRACE": "1s"}
+    key = cluster.start().new_key("sandbox")
+    old, recent = cluster.create()["sandboxID"], cluster.create()["sandboxID"]
+    for each in old, recent:
+        assert cluster.client(key["key"]).delete(f"/sandboxes/{each}").status_code == 204
+
+    def ended():
+        found = cluster.api.get("/v2/sandboxes?state=ended").json()
+        return {each["sandboxID"]: (each["endReason"], each["killedBy"]) for each in found}
+
+    assert ended() == dict.fromkeys((old, recent), ("killed", key["keyID"]))
+    cluster.sql("UPDATE ended_sandboxes SET ended_at = now() - interval '2h' WHERE id = %s", old)
+    wait_until(lambda: list(ended()) == [recent], "the older one to be forgotten")
 
 
 def test_a_filter_uses_the_index(private_cluster):

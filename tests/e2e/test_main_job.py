@@ -32,6 +32,8 @@ TOOLS = {
     "sandbox_files_read",
     "sandbox_files_write",
     "sandbox_kill",
+    "sandbox_set_metadata",
+    "sandboxes_cleanup",
 }
 
 

@@ -5,11 +5,12 @@ import ipaddress
 import itertools
 import os
 import socket
+import subprocess
 import threading
 from contextlib import AbstractContextManager, ExitStack
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from socketserver import BaseServer
+from socketserver import BaseRequestHandler, BaseServer, ThreadingTCPServer
 from typing import Any
 
 from dnslib import QTYPE, RCODE, RR, A, DNSRecord  # type: ignore[import-untyped]
@@ -92,6 +93,20 @@ class Host:
 
     def serve_folder(self, folder: Path, port: int = 80) -> str:
         return self.serve_http(functools.partial(SimpleHTTPRequestHandler, directory=folder), port)
+
+    def serve_git(self, folder: Path) -> str:
+        """Returns the URL of a new, empty repository that anybody may push to."""
+        run("git", "init", "--quiet", "--bare", "--initial-branch=main", str(folder / "repo.git"))
+        command = ["git", "daemon", "--inetd", "--export-all", "--enable=receive-pack"]
+
+        class Handler(BaseRequestHandler):
+            def handle(self) -> None:
+                stream = self.request.fileno()
+                subprocess.run([*command, f"--base-path={folder}"], stdin=stream, stdout=stream)
+
+        with self.entered():
+            _serve(ThreadingTCPServer((self.address, 9418), Handler), self._cleanup)
+        return f"git://{self.name}/repo.git"
 
     def serve_dns(self) -> Dns:
         with self.entered():
