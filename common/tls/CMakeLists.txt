@@ -1,0 +1,1 @@
+paddock_library(tls ROOT .. LINKS base PACKAGES gnutls)

@@ -1,0 +1,13 @@
+/* Moves bytes between a TLS session and a plain socket. For bridge.c. */
+#pragma once
+
+#include <gnutls/gnutls.h>
+
+/*
+ * Blocks until both directions are over, or `stop_fd` is readable. The descriptors are
+ * non-blocking, and stay the caller's.
+ *
+ * The plain side's peer can end in two ways, and the far end tells them apart: one that stops
+ * writing becomes a close_notify, and one that hangs up becomes a close_notify and then a FIN.
+ */
+void pump_run(gnutls_session_t session, int plain, int stop_fd);
