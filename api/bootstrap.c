@@ -1,17 +1,21 @@
 #include "bootstrap.h"
 
+#include <unistd.h>
+
+#include "base/file.h"
 #include "base/id.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "core/app.h"
 #include "store/credentials.h"
-#include "store/nodes.h"
+#include "store/roster.h"
 #include "store/tenants.h"
 
 #define MIN_SECRET_LEN 32
 
 struct bootstrap {
     struct app app;
+    const char *secrets_dir;
     const char *tenant;
     const char *api_key;
     const char *node_credential;
@@ -21,11 +25,15 @@ struct bootstrap {
 #define AT(member) offsetof(struct bootstrap, member)
 
 static const struct setting settings[] = {
-    DATABASE_SETTINGS(AT(app.settings)),
+    DATABASE_SETTINGS(AT(app.settings), false),
+    { "secrets-dir", SETTING_TEXT, AT(secrets_dir), NULL,
+      "Keeps the files `secret` and `api-key`, which are made unless they are there or given",
+      "DIR" },
     { "tenant", SETTING_TEXT, AT(tenant), "default", "The tenant that owns the key", "NAME" },
     { "api-key", SETTING_SECRET, AT(api_key), NULL,
-      "A key with every scope and no limits: e2b_ and 40 random hex digits", .required = true },
-    { "node-id", SETTING_TEXT, AT(node.id), NULL, "A node to register", "ID" },
+      "A key with every scope and no limits: e2b_ and 40 random hex digits" },
+    { "node-id", SETTING_TEXT, AT(node.id), NULL,
+      "A node of this machine to register; others use paddock-node --join", "ID" },
     { "node-credential", SETTING_SECRET, AT(node_credential), NULL, "That node's --credential" },
     { "node-control", SETTING_TEXT, AT(node.control_url), NULL, "That node's --control", "URL" },
     { "node-stream", SETTING_TEXT, AT(node.stream_address), NULL, "That node's --stream",
@@ -35,9 +43,44 @@ static const struct setting settings[] = {
 
 static const struct usage usage = {
     .command = "paddock-api bootstrap",
-    .summary = "Makes the schema, a tenant and its key, and registers a node. Safe to repeat.",
+    .summary =
+        "Makes the schema, the secret that APIs share, and a tenant with an operator's key.\nSafe "
+        "to repeat.",
     .settings = settings,
 };
+
+struct secret_file {
+    const char *name, *prefix;
+    size_t digits;
+    const char **value;
+    const char *made_path; /* if this run made it */
+};
+
+/* On disk before the database depends on it. */
+static int provide(const char *dir, struct secret_file *file, struct arena *arena,
+                   struct error *err)
+{
+    if (*file->value)
+        return 0;
+    if (!dir)
+        return error_set(err, ERR_INVALID, "--secrets-dir is required, or else --%s", file->name);
+    const char *path = arena_printf(arena, "%s/%s", dir, file->name);
+    auto_buffer struct buffer stored = { 0 };
+    if (file_read(AT_FDCWD, path, 4 * KIB, &stored, err) == 0) {
+        *file->value = text_trim(arena_strdup(arena, buffer_text(&stored)));
+        return 0;
+    }
+
+    char *digits = arena_alloc(arena, file->digits + 1);
+    random_hex(digits, file->digits);
+    *file->value = arena_printf(arena, "%s%s", file->prefix, digits);
+    const char *line = arena_printf(arena, "%s\n", *file->value);
+    if (err->code != ERR_NOT_FOUND || folder_make(dir, 0700, err) < 0 ||
+        file_replace(AT_FDCWD, path, line, strlen(line), 0600, err) < 0)
+        return -1;
+    file->made_path = path;
+    return 0;
+}
 
 static int check(const struct bootstrap *job, struct error *err)
 {
@@ -96,6 +139,29 @@ static int record(struct bootstrap *job, struct arena *arena, struct error *err)
     return store_node_register(db, &job->node, err);
 }
 
+static int set_up(struct bootstrap *job, struct arena *arena, struct error *err)
+{
+    struct secret_file secret = { "secret", "", 64, &job->app.settings.secret },
+                       key = { "api-key", "e2b_", 40, &job->api_key };
+    if (provide(job->secrets_dir, &secret, arena, err) < 0)
+        return -1;
+    if (app_open(&job->app, err) < 0) {
+        /* The database has its own, so this one would only mislead. */
+        if (err->code == ERR_INVALID && secret.made_path)
+            unlink(secret.made_path);
+        return -1;
+    }
+    if (provide(job->secrets_dir, &key, arena, err) < 0 || check(job, err) < 0 ||
+        record(job, arena, err) < 0)
+        return -1;
+
+    if (secret.made_path)
+        printf("%s: every API needs it as --secret @FILE; back it up\n", secret.made_path);
+    if (key.made_path)
+        printf("%s: the operator's key, for PADDOCK_API_KEY\n", key.made_path);
+    return 0;
+}
+
 int bootstrap_run(int argc, char **argv, struct error *err)
 {
     auto_arena struct arena arena = { 0 };
@@ -105,7 +171,7 @@ int bootstrap_run(int argc, char **argv, struct error *err)
         return result;
 
     log_init("paddock-api", LOG_LEVEL_INFO);
-    bool failed = check(&job, err) < 0 || app_open(&job.app, err) < 0 || record(&job, &arena, err);
+    result = set_up(&job, &arena, err);
     app_close(&job.app);
-    return failed ? -1 : 0;
+    return result;
 }

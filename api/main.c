@@ -1,4 +1,5 @@
 #include <curl/curl.h>
+#include <poll.h>
 #include <signal.h>
 
 #include "base/daemon.h"
@@ -11,10 +12,12 @@
 #include "preview/relay.h"
 
 #define PROGRAM "paddock-api"
+/* With no request for this long, none is on its way over a connection that was just made. */
+#define QUIET_MS 50
 #define AT(member) offsetof(struct api_settings, member)
 
 static const struct setting settings[] = {
-    DATABASE_SETTINGS(0),
+    DATABASE_SETTINGS(0, true),
     { "database-connections", SETTING_INT, AT(database_connections), "16",
       "The most that requests use at once", .min = 1, .max = 1000 },
     { "listen", SETTING_TEXT, AT(listen), "127.0.0.1:7070", "Where to serve HTTP", "HOST:PORT" },
@@ -23,7 +26,7 @@ static const struct setting settings[] = {
       "A PEM certificate chain, read again when it changes; repeat for more names", "FILE" },
     { "tls-key", SETTING_LIST, AT(tls_keys), NULL, "The PEM key of each --tls-cert", "FILE" },
     { "domain", SETTING_TEXT, AT(domain), "paddock.localhost",
-      "Sandboxes' ports are served at <port>-<id>.DOMAIN; it may end in :PORT", "DOMAIN" },
+      "Hosts are api.REGION.DOMAIN and <port>-<id>.REGION.DOMAIN; it may end in :PORT", "DOMAIN" },
     { "preview-keepalive", SETTING_INT, AT(preview_keepalive_s), "60",
       "How long a preview's connection stays open between requests", "SECONDS", .min = 1,
       .max = 3600 },
@@ -39,6 +42,10 @@ static const struct setting settings[] = {
       "Fetch OAuth clients' metadata documents from the internet" },
     { "oauth-ca", SETTING_TEXT, AT(oauth_ca), NULL,
       "The authorities to trust for those, in place of the system's", "FILE" },
+    { "shutdown-notice", SETTING_DURATION, AT(shutdown_notice_ms), "0s",
+      "How long after SIGTERM it still takes connections, while /readyz fails" },
+    { "shutdown-grace", SETTING_DURATION, AT(shutdown_grace_ms), "25s",
+      "How long it then waits for requests in flight" },
     { "verbose", SETTING_SWITCH, AT(verbose), NULL, "Log every request" },
     { 0 },
 };
@@ -63,6 +70,36 @@ static int listen_securely(struct app *app, struct server **out, struct error *e
     return server_start(app, chosen->tls_listen, SERVE_HTTPS, out, err);
 }
 
+static bool is_told_to_stop(int signals, int64_t deadline)
+{
+    while (fd_wait(signals, POLLIN, deadline, &(struct error){ 0 }) == 0) {
+        if (daemon_next_signal(signals) != SIGHUP)
+            return true;
+    }
+    return false;
+}
+
+/* Lets the requests in flight finish. A second signal cuts that short. */
+static void take_leave(struct app *app, struct server *plain, struct server *secure, int signals)
+{
+    app->is_leaving = true;
+    if (is_told_to_stop(signals, deadline_in(app->settings.shutdown_notice_ms)))
+        return;
+    server_stop_listening(plain);
+    server_stop_listening(secure);
+
+    int64_t deadline = deadline_in(app->settings.shutdown_grace_ms);
+    size_t ended;
+    do {
+        ended = app->requests_ended;
+    } while (!is_told_to_stop(signals, deadline_in(QUIET_MS)) && app->requests_begun > ended &&
+             deadline_left_ms(deadline) > 0);
+
+    ended = app->requests_ended;
+    if (app->requests_begun > ended)
+        log_warn("cutting %zu requests short", app->requests_begun - ended);
+}
+
 static int serve(struct app *app, int signals, struct error *err)
 {
     struct server *plain = NULL, *secure = NULL;
@@ -73,6 +110,7 @@ static int serve(struct app *app, int signals, struct error *err)
         log_info("serving region %s on %s", app->settings.region, app->settings.listen);
         while (daemon_next_signal(signals) == SIGHUP)
             continue;
+        take_leave(app, plain, secure, signals);
     }
     app_wind_down(app);
     server_stop(plain);

@@ -58,6 +58,14 @@ static const struct verb *const verbs[] = {
     &verb_tenant_get,
     &verb_tenant_update,
     &verb_tenant_delete,
+    &verb_node_token,
+    &verb_node_list,
+    &verb_node_get,
+    &verb_node_cordon,
+    &verb_node_uncordon,
+    &verb_node_drain,
+    &verb_node_remove,
+    &verb_node_release,
 };
 
 /* With a `group`, only the verbs whose first word it is. Returns how many there were. */

@@ -2,8 +2,8 @@ find_package(nng CONFIG REQUIRED)
 
 paddock_library(node
   FOLDERS agent artifact disk instance process relay runtime runtime/microvm
-  LINKS net wire nng::nng
-  PACKAGES jansson libsodium)
+  LINKS tls net wire nng::nng
+  PACKAGES jansson libcurl libsodium)
 paddock_program(paddock-node node)
 # It starts these from its own folder.
 add_dependencies(paddock-node paddock-boot paddock-egress paddock-guest)

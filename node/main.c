@@ -1,11 +1,12 @@
 /* paddock-node: runs the sandboxes of one host. */
+#include <curl/curl.h>
 #include <libgen.h>
 #include <nng/nng.h>
 #include <signal.h>
 #include <sodium.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/enrolment.h"
 #include "base/daemon.h"
 #include "base/fd.h"
 #include "base/settings.h"
@@ -16,6 +17,7 @@
 
 struct options {
     struct agent_config agent;
+    struct join_config join;
     bool verbose, json;
 };
 
@@ -30,14 +32,29 @@ struct options {
 static const struct setting serve_settings[] = {
     { "dir", SETTING_TEXT, AT(agent.dir), NULL, DIR_HELP, "DIR", .required = true },
     CACHE_DIR_SETTING,
-    { "id", SETTING_TEXT, AT(agent.id), NULL, "The id that the node is registered under", "ID",
-      .required = true },
-    { "credential", SETTING_SECRET, AT(agent.credential), NULL,
-      "The credential that the node is registered with", "TEXT", .required = true },
+    { "join", SETTING_TEXT, AT(join.url), NULL, "The API of the fleet to be part of", "URL" },
+    { "join-token", SETTING_SECRET, AT(join.token), NULL,
+      "From `paddock node token`; needed the first time", "TOKEN" },
+    { "join-ca", SETTING_TEXT, AT(join.ca_file), NULL,
+      "The authorities to trust for that API, in place of the system's", "FILE" },
+    { "name", SETTING_TEXT, AT(join.name), NULL,
+      "What operators call the node; unset, the host's name", "NAME" },
+    { "node-listen", SETTING_TEXT, AT(join.listen), NULL,
+      "Where schedulers call, and APIs at the next port; unset, 0.0.0.0:7171", "HOST[:PORT]" },
+    { "advertise", SETTING_TEXT, AT(join.advertise), NULL,
+      "That place as they know it; unset, the address from which the API is reached",
+      "HOST[:PORT]" },
+    { "memory", SETTING_INT, AT(agent.memory_mib), NULL,
+      "Memory to offer sandboxes, before overcommit; unset, all", "MIB", .min = 128,
+      .max = INT32_MAX },
+    { "id", SETTING_TEXT, AT(agent.id), NULL,
+      "Without --join, on the API's own machine: the id given to bootstrap", "ID" },
+    { "credential", SETTING_SECRET, AT(agent.credential), NULL, "Likewise, its credential",
+      "TEXT" },
     { "control", SETTING_TEXT, AT(agent.control), NULL,
-      "Where the scheduler calls: ipc://PATH or tcp://HOST:PORT", "URL", .required = true },
+      "Likewise, where the scheduler calls: ipc://PATH or tcp://127.0.0.1:PORT", "URL" },
     { "stream", SETTING_TEXT, AT(agent.stream), NULL,
-      "Where the API opens streams: unix:PATH or HOST:PORT", "ADDRESS", .required = true },
+      "Likewise, where the API opens streams: unix:PATH or 127.0.0.1:PORT", "ADDRESS" },
     { "socket-group", SETTING_INT, AT(agent.socket_group), "0",
       "The group that may use those two, if they are files", "GID", .max = INT32_MAX },
     { "runtime", SETTING_TEXT, AT(agent.runtime), NULL,
@@ -82,13 +99,20 @@ static int serve(const struct options *options, struct error *err)
     auto_fd int signals = -1;
     if (require_root(err) < 0 || daemon_begin(PROGRAM, options->verbose, &signals, err) < 0)
         return -1;
-    struct agent *agent = agent_start(&options->agent, err);
+    auto_arena struct arena arena = { 0 };
+    struct agent_config config = options->agent;
+    const struct join_config *join = &options->join;
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    int identified = join->url ? enrolment_apply(join, &config, &arena, err)
+                               : enrolment_check_local(join, &config, err);
+    struct agent *agent = identified < 0 ? NULL : agent_start(&config, err);
     if (agent) {
         while (daemon_next_signal(signals) == SIGHUP)
             continue;
         agent_stop(agent);
     }
     nng_fini();
+    curl_global_cleanup();
     return agent ? 0 : -1;
 }
 

@@ -1,9 +1,9 @@
 #include "dispatch.h"
 
+#include "admission.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "fleet.h"
-#include "placement.h"
 #include "store/artifacts.h"
 #include "store/egress.h"
 #include "store/observed.h"
@@ -14,9 +14,8 @@
 #define ORDER_TIMEOUT_MS 30000
 #define RETRY_MS 200
 
-/* The scheduler's own verdict, for a sandbox that no node will report on. */
-static int declare_ended(struct scheduler *scheduler, const char *sandbox_id, const char *reason,
-                         const char *detail, struct error *err)
+int dispatch_declare_ended(struct scheduler *scheduler, const char *sandbox_id, const char *reason,
+                           const char *detail, struct error *err)
 {
     Control__Status status = CONTROL__STATUS__INIT;
     status.sandbox_id = (char *)sandbox_id;
@@ -30,7 +29,8 @@ static int declare_ended(struct scheduler *scheduler, const char *sandbox_id, co
 int dispatch_declare_lost(struct scheduler *scheduler, const char *sandbox_id, struct error *err)
 {
     log_error("the node of sandbox %s has no record of it", sandbox_id);
-    return declare_ended(scheduler, sandbox_id, "lost", "its node has no record of it", err);
+    return dispatch_declare_ended(scheduler, sandbox_id, "lost", "its node has no record of it",
+                                  err);
 }
 
 static int postpone(struct scheduler *scheduler, int64_t operation_id, struct error *err)
@@ -49,7 +49,8 @@ static int record_success(struct scheduler *scheduler, const Control__Order *ord
     case CONTROL__OPERATION__KIND_KILL:
         /* Does nothing if the node's own status has ended it, as it will have unless it never
          * started there. */
-        return declare_ended(scheduler, order->sandbox_id, operation->kill->reason, "", err);
+        return dispatch_declare_ended(scheduler, order->sandbox_id, operation->kill->reason, "",
+                                      err);
     case CONTROL__OPERATION__KIND_SNAPSHOT:
         return store_snapshot_made(scheduler->db, operation->snapshot->artifact_id, reply->artifact,
                                    err);
@@ -133,38 +134,25 @@ static int fail_unplaced(struct scheduler *scheduler, const struct due_operation
 {
     if (store_operation_finish(scheduler->db, due->id, failure, err) < 0)
         return -1;
-    return declare_ended(scheduler, due->sandbox_id, "failed", failure->message, err);
+    return dispatch_declare_ended(scheduler, due->sandbox_id, "failed", failure->message, err);
 }
 
-static int place(struct scheduler *scheduler, struct due_operation *due, struct arena *arena,
-                 struct error *err)
+/* Sends an operation that needs room on a node, once there is some. */
+static int admit(struct admission *admission, struct due_operation *due, struct error *err)
 {
-    struct candidate *nodes;
-    size_t count;
-    if (store_node_candidates(scheduler->db, scheduler->epoch, due->id, arena, &nodes, &count, err))
-        return -1;
-
-    const Control__Start *start = due->operation->start;
-    struct demand demand = { start->runtime, start->resources ? start->resources->memory_mib : 0,
-                             scheduler->settings.memory_overcommit_percent };
+    struct scheduler *scheduler = admission->scheduler;
     struct error why;
-    const struct candidate *node = placement_choose(&demand, nodes, count, &why);
-    if (node) {
-        due->node_id = node->id;
-        if (store_sandbox_place(scheduler->db, due->sandbox_id, node->id, &due->generation, err) <
-            0)
-            return -1;
+    switch (admission_decide(admission, due, &why, err)) {
+    case ADMITTED:
         return send_order(scheduler, due, err);
+    case KEPT_WAITING:
+        return 0;
+    case TURNED_AWAY:
+        return due->node_id ? store_operation_finish(scheduler->db, due->id, &why, err)
+                            : fail_unplaced(scheduler, due, &why, err);
+    default:
+        return -1;
     }
-
-    if (due->refusal.code) {
-        why = due->refusal;
-        /* To the caller, a node's full disk is a full fleet. */
-        why.code = why.code == ERR_NO_SPACE || why.code == ERR_LIMIT ? ERR_UNAVAILABLE : why.code;
-    } else if (why.code == ERR_UNAVAILABLE && due->age_ms < scheduler->settings.capacity_wait_ms) {
-        return postpone(scheduler, due->id, err);
-    }
-    return fail_unplaced(scheduler, due, &why, err);
 }
 
 /*
@@ -207,17 +195,18 @@ static int expire(struct scheduler *scheduler, const struct due_operation *due, 
     return due->ever_sent ? follow_up(scheduler, due, err) : 0;
 }
 
-static int dispatch(struct scheduler *scheduler, struct due_operation *due, struct arena *arena,
-                    struct error *err)
+static int dispatch(struct admission *admission, struct due_operation *due, struct error *err)
 {
+    struct scheduler *scheduler = admission->scheduler;
     if (due->left_ms <= 0)
         return expire(scheduler, due, err);
     if (due->node_id)
-        return send_order(scheduler, due, err);
+        return due->waking_mib && !due->ever_sent ? admit(admission, due, err)
+                                                  : send_order(scheduler, due, err);
     if (due->operation->kind_case == CONTROL__OPERATION__KIND_START)
-        return place(scheduler, due, arena, err);
+        return admit(admission, due, err);
     /* Only a kill can overtake a start. */
-    return declare_ended(scheduler, due->sandbox_id, "killed", "", err);
+    return dispatch_declare_ended(scheduler, due->sandbox_id, "killed", "", err);
 }
 
 int dispatch_step(struct scheduler *scheduler, struct error *err)
@@ -229,11 +218,12 @@ int dispatch_step(struct scheduler *scheduler, struct error *err)
                              &arena, &due, &count, err) < 0)
         return -1;
 
-    if (count == BATCH)
-        scheduler_wake_in(scheduler, 0);
-    for (size_t i = 0; i < count; i++) {
-        if (dispatch(scheduler, &due[i], &arena, err) < 0)
+    struct admission admission = { scheduler, &arena };
+    for (size_t i = 0; i < count && scheduler_has_time(scheduler); i++) {
+        if (dispatch(&admission, &due[i], err) < 0)
             return -1;
     }
+    if (count == BATCH && admission.waiting < count)
+        scheduler_wake_in(scheduler, 0);
     return 0;
 }

@@ -23,15 +23,27 @@ void peer_forget_conversation(struct peer *peer)
 }
 
 /* A URL that cannot be dialled leaves a closed socket, on which every call fails. */
-static void redial(struct peer *peer, const char *url)
+void peer_redial(struct peer *peer)
 {
-    nng_close(peer->socket);
-    free(peer->control_url);
-    peer->control_url = xstrdup(url);
-
     struct error err;
-    if (rpc_dial(url, &peer->socket, &err) < 0)
+    nng_close(peer->socket);
+    if (!peer->is_removed &&
+        rpc_dial(peer->control_url, peer->id, peer->certificate, &peer->socket, &err) < 0)
         log_error("node %s: %s", peer->id, err.message);
+}
+
+static void follow_address(struct peer *peer, const struct node_record *record)
+{
+    bool is_same = text_equal(peer->control_url, record->control_url) &&
+                   (!record->certificate || text_equal(peer->certificate, record->certificate));
+    if (is_same && peer->is_removed == record->is_removed)
+        return;
+    free(peer->control_url);
+    free(peer->certificate);
+    peer->control_url = xstrdup(record->control_url);
+    peer->certificate = record->certificate ? xstrdup(record->certificate) : NULL;
+    peer->is_removed = record->is_removed;
+    peer_redial(peer);
 }
 
 static void adopt_record(struct scheduler *scheduler, const struct node_record *record)
@@ -42,13 +54,15 @@ static void adopt_record(struct scheduler *scheduler, const struct node_record *
         peer->id = xstrdup(record->id);
         HASH_ADD_KEYPTR(hh, scheduler->peers, peer->id, strlen(peer->id), peer);
     }
-    if (!text_equal(peer->control_url, record->control_url))
-        redial(peer, record->control_url);
+    follow_address(peer, record);
+    peer->is_listed = true;
+    peer->has_doomed_strays = record->has_doomed_strays;
     if (record->credential_hash.len == sizeof peer->credential_hash)
         memcpy(peer->credential_hash, record->credential_hash.data, sizeof peer->credential_hash);
     if (peer->epoch != scheduler->epoch) {
         peer->epoch = scheduler->epoch;
         peer->cursor = record->journal_cursor;
+        peer->silent_ms = 0;
         peer_forget_conversation(peer);
     }
 }
@@ -60,8 +74,18 @@ int fleet_roll_call(struct scheduler *scheduler, struct error *err)
     size_t count;
     if (store_nodes_list(scheduler->db, scheduler->settings.region, &arena, &records, &count, err))
         return -1;
+    for (struct peer *peer = scheduler->peers; peer; peer = peer->hh.next)
+        peer->is_listed = false;
     for (size_t i = 0; i < count; i++)
         adopt_record(scheduler, &records[i]);
+
+    /* The rest stay in the table, since calls may point to them. */
+    for (struct peer *peer = scheduler->peers; peer; peer = peer->hh.next) {
+        if (!peer->is_listed && !peer->is_removed) {
+            peer->is_removed = true;
+            nng_close(peer->socket);
+        }
+    }
     return 0;
 }
 
@@ -74,6 +98,7 @@ void fleet_release(struct scheduler *scheduler)
         nng_close(peer->socket);
         peer_forget_conversation(peer);
         free(peer->control_url);
+        free(peer->certificate);
         free(peer->id);
         free(peer);
     }
@@ -105,7 +130,8 @@ void peer_authenticate(struct rpc_call *call)
         return;
     uint8_t hash[crypto_hash_sha256_BYTES];
     crypto_hash_sha256(hash, (const uint8_t *)reply->credential, strlen(reply->credential));
-    if (secret_equal(hash, sizeof hash, call->peer->credential_hash, sizeof hash))
+    if (!call->peer->is_removed &&
+        secret_equal(hash, sizeof hash, call->peer->credential_hash, sizeof hash))
         return;
 
     error_format(&call->failure, ERR_UNAUTHENTICATED, "it did not show its credential%s%s",

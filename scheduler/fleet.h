@@ -21,12 +21,17 @@ struct conversation {
 
 struct peer {
     char *id;
-    char *control_url;
+    char *control_url, *certificate;
     uint8_t credential_hash[32];
     nng_socket socket;
     int64_t epoch; /* that the members below belong to */
     uint64_t cursor;
     struct conversation conversation;
+    bool is_removed; /* its credential counts no more, and nothing is sent to it */
+    bool is_listed;  /* by the last roll call */
+    bool has_doomed_strays;
+    int64_t silent_ms;   /* when this term first found it silent; 0 while it answers */
+    int64_t disowned_ms; /* answers to orders that were sent before this are not heard */
     bool silence_reported;
     UT_hash_handle hh;
 };
@@ -37,6 +42,8 @@ void fleet_release(struct scheduler *scheduler);
 /* NULL for a node that is not known yet. */
 struct peer *fleet_find(struct scheduler *scheduler, const char *node_id);
 
+/* Drops the connection and makes another. */
+void peer_redial(struct peer *peer);
 void peer_forget_conversation(struct peer *peer);
 /* A call in the outbox, for the caller to fill in `request.call`. */
 struct rpc_call *peer_call(struct scheduler *scheduler, struct peer *peer, int64_t timeout_ms,

@@ -2,15 +2,20 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "dispatch.h"
+#include "drain.h"
 #include "fleet.h"
+#include "silence.h"
 #include "store/artifacts.h"
 #include "store/events.h"
 #include "store/nodes.h"
 #include "store/observed.h"
+#include "store/strays.h"
+#include "strays.h"
 
 #define ROLL_CALL_MS 1000
-#define POLL_WAIT_MS 5000
+#define POLL_WAIT_MS 3000
 #define ANSWER_MS 5000 /* on top of any wait that was asked for */
 #define RETRY_MS 200
 
@@ -20,13 +25,20 @@ static int fall_silent(struct scheduler *scheduler, struct rpc_call *call, struc
     struct error why = call->failure;
     if (call->reply && fault_check(call->reply->fault, &why) == 0)
         error_format(&why, ERR_INTERNAL, "its reply was empty");
-    if (!peer->silence_reported)
+    if (!peer->silence_reported && !peer->is_removed)
         log_warn("node %s is out of reach: %s", peer->id, why.message);
     peer->silence_reported = true;
 
+    peer->silent_ms = peer->silent_ms ? peer->silent_ms : clock_steady_ms();
+    /* TCP would try a connection that has died unseen for minutes, and ever more rarely. */
+    if (!call->reply && clock_steady_ms() - call->sent_ms >= ANSWER_MS &&
+        !text_after(peer->control_url, "ipc://"))
+        peer_redial(peer);
+
     peer_forget_conversation(peer);
     peer->conversation.not_before = call->sent_ms + RETRY_MS;
-    return store_node_silent(scheduler->db, peer->id, err);
+    bool is_foreign = call->reply && why.code == ERR_FORBIDDEN && call->reply->is_foreign;
+    return store_node_silent(scheduler->db, peer->id, why.message, is_foreign, err);
 }
 
 /* What the node neither had at the greeting nor reported as ended before it, it has lost. */
@@ -50,6 +62,7 @@ static int record_heartbeat(struct scheduler *scheduler, struct peer *peer, stru
 {
     struct conversation *talk = &peer->conversation;
     talk->waiting = false;
+    peer->silent_ms = 0;
     if (talk->present && peer->cursor >= talk->journal_end) {
         if (write_off_missing(scheduler, peer, err) < 0)
             return -1;
@@ -81,11 +94,10 @@ static int conclude_hello(struct scheduler *scheduler, struct rpc_call *call, st
     if (inventory->journal_end < peer->cursor)
         peer->cursor = 0;
 
-    for (size_t i = 0; i < inventory->n_sandboxes; i++) {
+    for (size_t i = 0; i < inventory->n_sandboxes; i++)
         talk->present[i] = arena_strdup(&talk->arena, inventory->sandboxes[i]->sandbox_id);
-        if (store_sandbox_observe(scheduler->db, peer->id, inventory->sandboxes[i], err) < 0)
-            return -1;
-    }
+    if (strays_reconcile(scheduler, peer, inventory, err) < 0)
+        return -1;
     if (store_node_describe(scheduler->db, peer->id, inventory, err) < 0 ||
         store_images_sync(scheduler->db, scheduler->settings.region, peer->id, inventory, err) < 0)
         return -1;
@@ -95,8 +107,11 @@ static int conclude_hello(struct scheduler *scheduler, struct rpc_call *call, st
 static int apply_entry(struct store *db, const char *node_id, const Control__Entry *entry,
                        struct error *err)
 {
-    if (entry->event_case == CONTROL__ENTRY__EVENT_STATUS)
+    if (entry->event_case == CONTROL__ENTRY__EVENT_STATUS) {
+        if (store_stray_observe(db, node_id, entry->status, err) < 0)
+            return -1;
         return store_sandbox_observe(db, node_id, entry->status, err);
+    }
     if (entry->event_case != CONTROL__ENTRY__EVENT_NOTICE)
         return 0;
     const Control__Notice *notice = entry->notice;
@@ -149,14 +164,15 @@ static void send_poll(struct scheduler *scheduler, struct peer *peer)
 int liveness_step(struct scheduler *scheduler, struct error *err)
 {
     if (deadline_left_ms(scheduler->next_roll_call) == 0) {
-        if (fleet_roll_call(scheduler, err) < 0)
+        if (fleet_roll_call(scheduler, err) < 0 || silence_step(scheduler, err) < 0 ||
+            strays_step(scheduler, err) < 0 || drain_step(scheduler, err) < 0)
             return -1;
         scheduler->next_roll_call = deadline_in(ROLL_CALL_MS);
     }
 
     for (struct peer *peer = scheduler->peers; peer; peer = peer->hh.next) {
         struct conversation *talk = &peer->conversation;
-        if (talk->waiting)
+        if (talk->waiting || peer->is_removed)
             continue;
         int delay_ms = deadline_left_ms(talk->not_before);
         talk->waiting = delay_ms == 0;

@@ -3,13 +3,19 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Fetching the artifact weighs as much as this share of a node's memory being promised. */
+#define FETCH_COST 0.5
+
 /* In the order that they are checked, so a later one says more about what is missing. */
 enum obstacle {
     NO_NODE,
+    CLOSED,
     LACKS_ARTIFACT,
     LACKS_RUNTIME,
     TOO_SMALL,
+    CPUS_TAKEN,
     FULL,
+    BUSY,
     NO_OBSTACLE,
 };
 
@@ -24,23 +30,39 @@ static bool offers(const char *runtimes, const char *wanted)
     return false;
 }
 
+static enum obstacle lack_of_room(const struct demand *demand, const struct candidate *node)
+{
+    if (node->reserved_mib + demand->memory_mib >
+        node->memory_mib * demand->memory_overcommit_percent / 100)
+        return FULL;
+    if (demand->cpu_overcommit_percent &&
+        node->reserved_cpus + demand->cpu_count >
+            node->cpu_count * demand->cpu_overcommit_percent / 100)
+        return CPUS_TAKEN;
+    return NO_OBSTACLE;
+}
+
 static enum obstacle obstacle_of(const struct demand *demand, const struct candidate *node)
 {
     if (node->has_refused)
         return NO_NODE;
-    if (!node->has_artifact)
+    if (node->is_closed)
+        return CLOSED;
+    if (!node->has_artifact && !node->can_fetch)
         return LACKS_ARTIFACT;
     if (!offers(node->runtimes, demand->runtime))
         return LACKS_RUNTIME;
     if (demand->memory_mib > node->memory_mib)
         return TOO_SMALL;
-    uint64_t limit_mib = node->memory_mib * demand->overcommit_percent / 100;
-    return node->reserved_mib + demand->memory_mib > limit_mib ? FULL : NO_OBSTACLE;
+    enum obstacle lack = lack_of_room(demand, node);
+    return lack == NO_OBSTACLE && node->is_busy ? BUSY : lack;
 }
 
 static void explain(enum obstacle obstacle, const struct demand *demand, struct error *err)
 {
-    if (obstacle == LACKS_ARTIFACT)
+    if (obstacle == CLOSED)
+        error_format(err, ERR_UNAVAILABLE, "every node that answers is cordoned or draining");
+    else if (obstacle == LACKS_ARTIFACT)
         error_format(err, ERR_UNAVAILABLE, "no node that answers holds this template");
     else if (obstacle == LACKS_RUNTIME)
         error_format(err, ERR_INVALID, "no node offers the runtime '%s': `paddock doctor` says why",
@@ -51,13 +73,24 @@ static void explain(enum obstacle obstacle, const struct demand *demand, struct 
                      demand->memory_mib);
     else if (obstacle == FULL)
         error_format(err, ERR_UNAVAILABLE, "every node's memory is taken: kill or pause a sandbox");
+    else if (obstacle == CPUS_TAKEN)
+        error_format(err, ERR_UNAVAILABLE, "every node's CPUs are taken: kill or pause a sandbox");
+    else if (obstacle == BUSY)
+        error_format(err, ERR_LIMIT, "every node with room is busy starting other sandboxes");
     else
         error_format(err, ERR_UNAVAILABLE, "no node answers");
 }
 
-static bool is_emptier(const struct candidate *a, const struct candidate *b)
+static double cost_of(const struct candidate *node)
 {
-    return a->reserved_mib * b->memory_mib < b->reserved_mib * a->memory_mib;
+    return (double)node->reserved_mib / (double)node->memory_mib +
+           (node->has_artifact ? 0 : FETCH_COST);
+}
+
+bool placement_has_room(const struct demand *demand, const struct candidate *node)
+{
+    /* Else a sandbox that was paused before the limits were lowered could never wake. */
+    return node->reserved_mib == 0 || lack_of_room(demand, node) == NO_OBSTACLE;
 }
 
 const struct candidate *placement_choose(const struct demand *demand, const struct candidate *nodes,
@@ -68,7 +101,7 @@ const struct candidate *placement_choose(const struct demand *demand, const stru
     for (const struct candidate *node = nodes; node < nodes + count; node++) {
         enum obstacle obstacle = obstacle_of(demand, node);
         nearest = MAX(nearest, obstacle);
-        if (obstacle == NO_OBSTACLE && (!best || is_emptier(node, best)))
+        if (obstacle == NO_OBSTACLE && (!best || cost_of(node) < cost_of(best)))
             best = node;
     }
     if (!best)

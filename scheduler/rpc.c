@@ -1,6 +1,7 @@
 #include "rpc.h"
 
 #include <nng/protocol/reqrep0/req.h>
+#include <nng/supplemental/tls/tls.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <utlist.h>
@@ -33,7 +34,37 @@ void rpc_fini(struct rpc *rpc)
     nng_fini();
 }
 
-int rpc_dial(const char *url, nng_socket *out, struct error *err)
+/* These two return 0 or an NNG error. */
+
+static int pin_certificate(nng_dialer dialer, const char *node_id, const char *certificate)
+{
+    nng_tls_config *config;
+    int status = nng_tls_config_alloc(&config, NNG_TLS_MODE_CLIENT);
+    if (status != 0)
+        return status;
+    status = nng_tls_config_auth_mode(config, NNG_TLS_AUTH_MODE_REQUIRED);
+    if (status == 0)
+        status = nng_tls_config_ca_chain(config, certificate, NULL);
+    if (status == 0)
+        status = nng_tls_config_server_name(config, node_id);
+    if (status == 0)
+        status = nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, config);
+    nng_tls_config_free(config);
+    return status;
+}
+
+static int start_dialer(nng_socket socket, const char *url, const char *node_id,
+                        const char *certificate)
+{
+    nng_dialer dialer;
+    int status = nng_dialer_create(&dialer, socket, url);
+    if (status == 0 && certificate)
+        status = pin_certificate(dialer, node_id, certificate);
+    return status == 0 ? nng_dialer_start(dialer, NNG_FLAG_NONBLOCK) : status;
+}
+
+int rpc_dial(const char *url, const char *node_id, const char *certificate, nng_socket *out,
+             struct error *err)
 {
     nng_socket socket = NNG_SOCKET_INITIALIZER;
     int status = nng_req0_open(&socket);
@@ -44,7 +75,7 @@ int rpc_dial(const char *url, nng_socket *out, struct error *err)
         nng_socket_set_bool(socket, NNG_OPT_TCP_KEEPALIVE, true);
         nng_socket_set_ms(socket, NNG_OPT_RECONNMINT, 20);
         nng_socket_set_ms(socket, NNG_OPT_RECONNMAXT, 250);
-        status = nng_dial(socket, url, NULL, NNG_FLAG_NONBLOCK);
+        status = start_dialer(socket, url, node_id, certificate);
     }
     if (status != 0) {
         nng_close(socket);

@@ -18,11 +18,21 @@
 
 #define LEASE_MS 3000
 #define ROUND_MS 1000 /* renews the lease, and is the backstop for a lost wake-up */
+#define ROUND_WORK_MS 500
 #define RETRY_MS 250
+#define RESIGNED_MS (4 * RETRY_MS) /* lets a standby get there first */
 
 void scheduler_wake_in(struct scheduler *scheduler, int64_t delay_ms)
 {
     scheduler->next_round = MIN(scheduler->next_round, deadline_in(delay_ms));
+}
+
+bool scheduler_has_time(struct scheduler *scheduler)
+{
+    if (deadline_left_ms(scheduler->round_ends) > 0)
+        return true;
+    scheduler_wake_in(scheduler, 0);
+    return false;
 }
 
 static void end_term(struct scheduler *scheduler)
@@ -41,9 +51,9 @@ static void end_term(struct scheduler *scheduler)
 static int connect_database(struct scheduler *scheduler, struct error *err)
 {
     if (store_connect(scheduler->settings.database_url, &scheduler->db, err) < 0 ||
+        store_limit_stalls(scheduler->db, LEASE_MS, err) < 0 ||
         store_migrate(scheduler->db, err) < 0 ||
-        store_cluster_get(scheduler->db, &scheduler->term_arena, &scheduler->cluster, err) < 0 ||
-        store_limit_stalls(scheduler->db, LEASE_MS, err) < 0)
+        store_cluster_get(scheduler->db, &scheduler->term_arena, &scheduler->cluster, err) < 0)
         return -1;
     return store_listen(scheduler->db, CHANNEL_QUEUED, err);
 }
@@ -53,6 +63,9 @@ static int begin_term(struct scheduler *scheduler, struct error *err)
 {
     const char *region = scheduler->settings.region;
     struct store *db = scheduler->db;
+    int held = store_lease_is_held(db, region, err);
+    if (held != 0)
+        return held < 0 ? -1 : 0;
     if (store_begin(db, err) < 0 || store_lease_take(db, region, LEASE_MS, &scheduler->epoch, err))
         return -1;
     if (scheduler->epoch) {
@@ -64,11 +77,20 @@ static int begin_term(struct scheduler *scheduler, struct error *err)
     return store_commit(db, err);
 }
 
+static bool is_stale(const struct scheduler *scheduler, const struct rpc_call *call)
+{
+    return (int64_t)call->request.epoch != scheduler->epoch ||
+           (call->request.call_case == CONTROL__REQUEST__CALL_ORDER &&
+            call->sent_ms < call->peer->disowned_ms);
+}
+
 static int conclude_calls(struct scheduler *scheduler, struct error *err)
 {
-    for (struct rpc_call *call; (call = rpc_next_finished(&scheduler->rpc));) {
+    scheduler->round_ends = deadline_in(ROUND_WORK_MS);
+    for (struct rpc_call *call;
+         scheduler_has_time(scheduler) && (call = rpc_next_finished(&scheduler->rpc));) {
         int result = 0;
-        if ((int64_t)call->request.epoch == scheduler->epoch) {
+        if (!is_stale(scheduler, call)) {
             log_set_request(call->request.request_id);
             peer_authenticate(call);
             result = call->conclude(scheduler, call, err);
@@ -81,14 +103,25 @@ static int conclude_calls(struct scheduler *scheduler, struct error *err)
     return 0;
 }
 
+static int renew_lease(struct scheduler *scheduler, struct error *err)
+{
+    return store_lease_renew(scheduler->db, scheduler->settings.region, scheduler->epoch, LEASE_MS,
+                             err);
+}
+
 static int play_round(struct scheduler *scheduler, struct error *err)
 {
-    struct store *db = scheduler->db;
-    if (store_begin(db, err) < 0 ||
-        store_lease_renew(db, scheduler->settings.region, scheduler->epoch, LEASE_MS, err) < 0 ||
+    int64_t grown_long = deadline_in(LEASE_MS / 3);
+    if (store_begin(scheduler->db, err) < 0 || renew_lease(scheduler, err) < 0 ||
         conclude_calls(scheduler, err) < 0 || liveness_step(scheduler, err) < 0 ||
-        cleanup_step(scheduler, err) < 0 || dispatch_step(scheduler, err) < 0 ||
-        collection_step(scheduler, err) < 0 || store_commit(db, err) < 0)
+        cleanup_step(scheduler, err) < 0)
+        return -1;
+    scheduler->round_ends = deadline_in(ROUND_WORK_MS);
+    if (dispatch_step(scheduler, err) < 0 || collection_step(scheduler, err) < 0)
+        return -1;
+    /* A standby that waits for the lease's row must not find it run out. */
+    if ((deadline_left_ms(grown_long) == 0 && renew_lease(scheduler, err) < 0) ||
+        store_commit(scheduler->db, err) < 0)
         return -1;
 
     while (scheduler->outbox) {
@@ -152,7 +185,7 @@ int scheduler_run(struct scheduler *scheduler, int signals, struct error *err)
             log_warn("standing by: %s", failure.message);
         reported = failure;
         end_term(scheduler);
-        scheduler->next_round = deadline_in(RETRY_MS);
+        scheduler->next_round = deadline_in(failure.code == ERR_CANCELLED ? RESIGNED_MS : RETRY_MS);
     }
 
     end_term(scheduler);

@@ -13,7 +13,8 @@
 struct scheduler_settings {
     const char *database_url;
     const char *region;
-    int64_t memory_overcommit_percent;
+    int64_t memory_overcommit_percent, cpu_overcommit_percent;
+    int64_t node_grace_ms;
     int64_t capacity_wait_ms;
     int64_t artifact_grace_ms;
     int64_t history_ms;
@@ -32,6 +33,7 @@ struct scheduler {
     struct cluster cluster;
 
     struct rpc_call *outbox; /* sent once the round has committed */
+    int64_t round_ends;      /* work that can wait is left to the next round from then on */
     int64_t next_round;      /* at the latest */
     int64_t next_roll_call;
     int64_t next_collection;
@@ -43,3 +45,5 @@ int scheduler_run(struct scheduler *scheduler, int signals, struct error *err);
 
 /* Asks for a round no later than `delay_ms` from now. */
 void scheduler_wake_in(struct scheduler *scheduler, int64_t delay_ms);
+/* Whether this round may take on more. If not, another follows at once. */
+bool scheduler_has_time(struct scheduler *scheduler);

@@ -1,6 +1,6 @@
-/* The routes for tenants, their keys, and what they have done and used. */
+/* The routes for tenants, their keys, what they have done and used, and the nodes. */
 #pragma once
 
 #include "http/router.h"
 
-extern const struct route tenant_routes[], key_routes[], report_routes[];
+extern const struct route tenant_routes[], key_routes[], node_routes[], report_routes[];

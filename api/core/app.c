@@ -4,6 +4,10 @@
 #include "core/link_pool.h"
 #include "core/waiter.h"
 #include "store/cluster.h"
+#include "tls/bridge.h"
+
+/* A replica that froze with the lock on migrations would keep all others from starting. */
+#define MIGRATION_STALL_MS 5000
 
 static int check_database(struct app *app, struct error *err)
 {
@@ -15,7 +19,8 @@ static int check_database(struct app *app, struct error *err)
     struct id fresh_id = id_new();
     struct bytes key = { app->keyring.signer.public_key, TICKET_KEY_LEN };
     struct cluster cluster = { fresh_id.text, key };
-    bool failed = store_migrate(db, err) < 0 || store_cluster_create(db, &cluster, err) < 0 ||
+    bool failed = store_limit_stalls(db, MIGRATION_STALL_MS, err) < 0 ||
+                  store_migrate(db, err) < 0 || store_cluster_create(db, &cluster, err) < 0 ||
                   store_cluster_get(db, &arena, &cluster, err) < 0;
     store_free(db);
     if (failed)
@@ -28,6 +33,9 @@ static int check_database(struct app *app, struct error *err)
 int app_open(struct app *app, struct error *err)
 {
     if (keyring_init(&app->keyring, app->settings.secret, err) < 0 || check_database(app, err) < 0)
+        return -1;
+    app->tls = tls_bridges_new(NULL, err);
+    if (!app->tls)
         return -1;
     app->pool = store_pool_new(app->settings.database_url, app->settings.database_connections);
     app->links = link_pool_new();
@@ -44,5 +52,6 @@ void app_close(struct app *app)
 {
     waiter_stop(app->waiter);
     link_pool_free(app->links);
+    tls_bridges_free(app->tls);
     store_pool_free(app->pool);
 }

@@ -24,17 +24,18 @@ struct api_settings {
     struct setting_list oauth_schemes;
     bool fetches_client_documents;
     const char *oauth_ca;
+    int64_t shutdown_notice_ms, shutdown_grace_ms;
     bool verbose;
 };
 
 /* The rows of a settings table that app_open needs, given where the struct api_settings lies. */
 /* clang-format off */
-#define DATABASE_SETTINGS(at)                                                                      \
+#define DATABASE_SETTINGS(at, needs_secret)                                                        \
     { "database-url", SETTING_SECRET, (at) + offsetof(struct api_settings, database_url), NULL,    \
       "Postgres, as a URL or a libpq connection string", .required = true },                       \
     { "secret", SETTING_SECRET, (at) + offsetof(struct api_settings, secret), NULL,                \
       "64 hex digits that all APIs share. Stored sandboxes cannot be used without it",             \
-      .required = true },                                                                          \
+      .required = (needs_secret) },                                                                \
     { "region", SETTING_TEXT, (at) + offsetof(struct api_settings, region), "local",               \
       "Where new sandboxes are made", "NAME" }
 /* clang-format on */
@@ -45,8 +46,11 @@ struct app {
     struct store_pool *pool;
     struct waiter *waiter;
     struct link_pool *links;
+    struct tls_bridges *tls;
     struct bucket token_searches;
     struct tethers tethers;
+    atomic_size_t requests_begun, requests_ended;
+    atomic_bool is_leaving; /* told to stop, but still serving */
     atomic_bool stopping;
 };
 

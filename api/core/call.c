@@ -126,7 +126,7 @@ int call_audit(struct call *call, struct store *db, const char *sandbox_id, cons
 
     struct audit_entry entry = {
         .tenant_id = call->caller.tenant_id,
-        .region = call->app->settings.region,
+        .region = call_region(call),
         .key_id = call->caller.key_id,
         .via = call->caller.via,
         .request_id = call->request_id,
@@ -143,7 +143,7 @@ static const char *sandbox_id_of(struct call *call, struct store *db)
 {
     struct sandbox sandbox;
     if (call->sandbox_id &&
-        store_sandbox_find(db, call->caller.tenant_id, call->app->settings.region, call->sandbox_id,
+        store_sandbox_find(db, call->caller.tenant_id, call_region(call), call->sandbox_id,
                            call->arena, &sandbox, &(struct error){ 0 }) == 0)
         return sandbox.id;
     return call->sandbox_id;

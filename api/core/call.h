@@ -22,7 +22,8 @@ struct call {
     struct app *app;
     struct arena *arena;
     const char *request_id;
-    int client_fd; /* only watched for a hang-up */
+    const char *region; /* only if the host name gives another than the API's: see call_region */
+    int client_fd;      /* only watched for a hang-up */
     struct caller caller;
     const struct action *action;
     /* Set by a service once a blind retry could repeat an effect. */
@@ -36,6 +37,12 @@ struct call {
     const char *command_line; /* set before call_audit by a service that starts a command */
     struct audit_mark audit;
 };
+
+/* Where the call makes sandboxes, and looks up names. */
+static inline const char *call_region(const struct call *call)
+{
+    return call->region ? call->region : call->app->settings.region;
+}
 
 /*
  * These three set the caller, or fail with ERR_UNAUTHENTICATED. From then on, the end of its

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "policy/cleanup.h"
 #include "service/lifecycle.h"
+#include "service/region.h"
 #include "service/token.h"
 
 static json_t *text_or_absent(const char *text)
@@ -51,6 +52,8 @@ json_t *view_listed(const struct sandbox *sandbox)
         { "sandboxID", json_string(sandbox->id) },
         { "name", json_of_text(sandbox->name) },
         { "state", json_string(sandbox_state_name(status->state)) },
+        { "unreachableSince",
+          sandbox->unreachable_ms ? json_of_time(sandbox->unreachable_ms) : NULL },
         { "templateID", json_string(sandbox->template_id) },
         { "alias", json_of_text(sandbox->template_name) },
         { "runtime", json_of_text(status->runtime) },
@@ -132,7 +135,7 @@ json_t *view_detail(struct call *call, const struct sandbox *sandbox, struct err
 
     bool trusted = token_is_due(&call->caller, sandbox);
     const struct member members[] = {
-        { "domain", json_of_text(call->app->settings.domain) },
+        { "domain", json_of_text(region_domain(call, sandbox->region)) },
         { "envdAccessToken", json_of_text(token) },
         { "trafficAccessToken", trusted ? text_or_absent(config->traffic_token) : NULL },
         { "allowInternetAccess", json_boolean(!sandbox->egress->off) },

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "service/region.h"
 
 static const char *authority_of(const char *origin)
 {
@@ -25,13 +26,15 @@ static bool is_our_host(const struct api_settings *settings, const char *host)
         return true;
 
     const char *domain = without_port(&arena, settings->domain);
+    const char *region = region_of_host(&arena, name, domain);
+    region = region ? region : settings->region;
     const char *ours[] = {
         "localhost",
         domain,
         arena_printf(&arena, "api.%s", domain),
         arena_printf(&arena, "mcp.%s", domain),
-        arena_printf(&arena, "api.%s.%s", settings->region, domain),
-        arena_printf(&arena, "mcp.%s.%s", settings->region, domain),
+        arena_printf(&arena, "api.%s.%s", region, domain),
+        arena_printf(&arena, "mcp.%s.%s", region, domain),
     };
     for (size_t i = 0; i < ARRAY_LEN(ours); i++) {
         if (strcasecmp(name, ours[i]) == 0)

@@ -4,6 +4,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "core/field_json.h"
+#include "service/region.h"
 
 static bool capture(struct arena *arena, const char *name, size_t name_len, const char *segment,
                     size_t len, struct pairs *captures)
@@ -97,6 +98,16 @@ static int count_request(struct call *call, struct error *err)
     return is_free ? 0 : call_spend(call, 1, err);
 }
 
+/* Regions share the database, so any API serves any of them. A sandbox's own host needs none. */
+static int choose_region(struct request *req, struct error *err)
+{
+    const char *host = request_header(req, "Host");
+    const char *region =
+        host ? region_of_host(&req->arena, host, req->call.app->settings.domain) : NULL;
+    bool is_for_api = region && (!strncasecmp(host, "api.", 4) || !strncasecmp(host, "mcp.", 4));
+    return is_for_api ? region_enter(&req->call, region, err) : 0;
+}
+
 int router_begin(struct request *req, struct error *err)
 {
     struct call *call = &req->call;
@@ -106,7 +117,7 @@ int router_begin(struct request *req, struct error *err)
     call->action = req->route->action;
     call->started_ms = clock_steady_ms();
     call->sandbox_id = pairs_get(&req->captures, "sandboxID");
-    if (authenticate(req, err) < 0 || count_request(call, err) < 0 ||
+    if (choose_region(req, err) < 0 || authenticate(req, err) < 0 || count_request(call, err) < 0 ||
         call_admit(call, call->action, err) < 0)
         return -1;
     req->args = arena_alloc(&req->arena, req->route->action->args_size);

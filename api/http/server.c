@@ -1,6 +1,7 @@
 #include "http/server.h"
 
 #include <strings.h>
+#include <sys/socket.h>
 
 #include "base/id.h"
 #include "base/log.h"
@@ -17,6 +18,7 @@
 
 struct server {
     struct MHD_Daemon *daemon;
+    int listener; /* -1 while it is the daemon's */
 };
 
 static void on_connection(UNUSED void *context, UNUSED struct MHD_Connection *connection,
@@ -43,6 +45,7 @@ static void *request_new(void *app, const char *target, struct MHD_Connection *c
         .client_fd =
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
     };
+    req->call.app->requests_begun++;
     log_set_request(req->call.request_id);
     return req;
 }
@@ -66,6 +69,7 @@ static void request_free(UNUSED void *context, UNUSED struct MHD_Connection *con
         MHD_destroy_response(req->response);
     arena_release(&req->arena);
     buffer_release(&req->body);
+    req->call.app->requests_ended++;
     free(req);
 }
 
@@ -76,6 +80,8 @@ static enum MHD_Result send_reply(struct request *req)
     if (req->call.retry_after_s)
         reply_header(req, "Retry-After",
                      arena_printf(&req->arena, "%d", (int)req->call.retry_after_s));
+    if (req->call.app->is_leaving && req->status != 101)
+        reply_header(req, "Connection", "close");
     for (size_t i = 0; i < req->reply_headers.count; i++)
         MHD_add_response_header(req->response, req->reply_headers.items[i].key,
                                 req->reply_headers.items[i].value);
@@ -225,8 +231,27 @@ int server_start(struct app *app, const char *address, enum scheme scheme, struc
         return error_set(err, ERR_INTERNAL, "cannot serve HTTP on %s", address);
 
     fd_take(&listener);
-    *out = xmemdup(&(struct server){ daemon }, sizeof **out);
+    *out = xmemdup(&(struct server){ daemon, -1 }, sizeof **out);
     return 0;
+}
+
+void server_stop_listening(struct server *server)
+{
+    if (!server)
+        return;
+    server->listener = MHD_quiesce_daemon(server->daemon);
+
+    /* Clients in the kernel's queue believe that they are connected. */
+    for (;;) {
+        struct sockaddr_storage peer;
+        socklen_t len = sizeof peer;
+        int fd = accept4(server->listener, (struct sockaddr *)&peer, &len, SOCK_CLOEXEC);
+        if (fd < 0)
+            break;
+        MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, len);
+    }
+    /* Not close: the daemon's thread may still have it in its poll. */
+    shutdown(server->listener, SHUT_RDWR);
 }
 
 void server_stop(struct server *server)
@@ -234,5 +259,6 @@ void server_stop(struct server *server)
     if (!server)
         return;
     MHD_stop_daemon(server->daemon);
+    fd_release(&server->listener);
     free(server);
 }

@@ -12,5 +12,7 @@ enum scheme {
 
 int server_start(struct app *app, const char *address, enum scheme scheme, struct server **out,
                  struct error *err);
+/* Refuses new connections, and goes on serving the others. Accepts NULL. */
+void server_stop_listening(struct server *server);
 /* Closes every connection and waits for its thread. Accepts NULL. */
 void server_stop(struct server *server);

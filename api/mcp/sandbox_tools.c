@@ -15,6 +15,8 @@ static json_t *view_sandbox(const struct sandbox *sandbox)
         { "sandbox_id", json_string(sandbox->id) },
         { "name", json_of_text(sandbox->name) },
         { "status", json_string(sandbox_state_name(status->state)) },
+        { "unreachable_since",
+          sandbox->unreachable_ms ? json_of_time(sandbox->unreachable_ms) : NULL },
         { "template",
           json_of_text(sandbox->template_name ? sandbox->template_name : sandbox->template_id) },
         { "runtime", json_of_text(status->runtime) },

@@ -23,7 +23,6 @@ static struct sandbox row_of(struct call *call, const struct blueprint *blueprin
     struct sandbox sandbox = blueprint->sandbox;
     sandbox.id = arena_strdup(call->arena, id_new().text);
     sandbox.tenant_id = call->caller.tenant_id;
-    sandbox.region = call->app->settings.region;
     sandbox.created_by = call->caller.key_id;
     sandbox.sealed_config =
         keyring_seal(&call->app->keyring, sandbox.id, &config.base, call->arena);

@@ -26,7 +26,7 @@ static int save(struct call *call, const struct oauth_client *client, int64_t li
                 struct error *err)
 {
     auto_store struct store *db = store_acquire(call->app->pool, err);
-    return db ? store_client_put(db, client, call->app->settings.region, life_ms, err) : -1;
+    return db ? store_client_put(db, client, call_region(call), life_ms, err) : -1;
 }
 
 int client_register(struct call *call, struct oauth_client *client, const char **secret,

@@ -8,6 +8,7 @@
 #include "service/create_fields.h"
 #include "service/name.h"
 #include "service/quota.h"
+#include "service/region.h"
 #include "service/template.h"
 #include "service/type.h"
 #include "wire/guest.h"
@@ -179,6 +180,19 @@ static int choose_network(struct arena *arena, const struct network_args *args,
     return 0;
 }
 
+static int find_source(struct call *call, const struct create_args *args,
+                       struct template_record *out, struct error *err)
+{
+    struct call there = *call;
+    if ((args->region && region_enter(&there, args->region, err) < 0) ||
+        template_find(&there, args->template_ref, out, err) < 0)
+        return -1;
+    if (!text_equal(out->region, call_region(&there)))
+        return error_set(err, ERR_CONFLICT, "template '%s' is kept in region %s: use api.%s",
+                         args->template_ref, out->region, region_domain(call, out->region));
+    return 0;
+}
+
 static int draw_up(struct call *call, struct create_args *args, struct blueprint *plan,
                    struct error *err)
 {
@@ -189,9 +203,10 @@ static int draw_up(struct call *call, struct create_args *args, struct blueprint
         args->template_ref = DEFAULT_TEMPLATE;
 
     struct template_record source;
-    if (template_find(call, args->template_ref, &source, err) < 0)
+    if (find_source(call, args, &source, err) < 0)
         return -1;
     plan->sandbox = (struct sandbox){
+        .region = source.region,
         .name = args->name,
         .template_id = source.id,
         .template_name = source.name,

@@ -16,6 +16,7 @@ struct create_args {
     const char *template_ref;
     const char *name;
     const char *type;
+    const char *region;
     struct maybe_int runtime;
     struct maybe_int cpu_count, memory_mib;
     struct pairs metadata;

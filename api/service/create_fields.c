@@ -35,6 +35,7 @@ static const struct field create_fields[] = {
     { "type", FIELD_TEXT, AT(type), "Its size, such as small, default or large." },
     { "runtime", FIELD_CHOICE, AT(runtime), "What isolates it; by default the node's choice.",
       .choices = runtime_names },
+    { "region", FIELD_TEXT, AT(region), "Where it runs; by default this host's region." },
     { "metadata", FIELD_MAP, AT(metadata), "Labels to find it by, such as its owner and task.",
       .max = 16 * KIB },
     { "env", FIELD_MAP, AT(env), "Environment variables for every command.", .rest_name = "envVars",

@@ -67,7 +67,7 @@ int grant_give(struct call *call, struct grant grant, const char **code, struct 
         return error_set(err, ERR_FORBIDDEN, "this key allows none of what the app asks for");
     grant.id = arena_strdup(call->arena, id_new().text);
     grant.tenant_id = call->caller.tenant_id;
-    grant.region = call->app->settings.region;
+    grant.region = call_region(call);
     grant.secret_id = call->caller.secret_id;
 
     auto_store struct store *db = store_acquire(call->app->pool, err);

@@ -9,7 +9,9 @@ const struct action readiness_action = {
 
 int health_check_ready(struct call *call, struct error *err)
 {
-    const char *region = call->app->settings.region;
+    if (call->app->is_leaving)
+        return error_set(err, ERR_UNAVAILABLE, "this API is shutting down");
+    const char *region = call_region(call);
     auto_store struct store *db = store_acquire(call->app->pool, err);
     struct readiness readiness;
     if (!db || store_readiness(db, region, &readiness, err) < 0)

@@ -185,7 +185,7 @@ int key_create(struct call *call, const struct key_create_args *args, struct iss
     *key = (struct api_key){
         .id = arena_strdup(call->arena, id_new().text),
         .tenant_id = tenant_choose(call, args->tenant, err),
-        .region = call->app->settings.region,
+        .region = call_region(call),
         .name = args->name,
         .preset = args->preset.set ? preset_names[args->preset.value] : NULL,
         .created_by = call->caller.key_id,

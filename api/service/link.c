@@ -2,8 +2,9 @@
 
 #include <poll.h>
 
-#include "base/socket.h"
+#include "base/log.h"
 #include "service/lifecycle.h"
+#include "tls/bridge.h"
 #include "wire/frame.h"
 
 #define DEFAULT_PATIENCE_MS 10000
@@ -34,9 +35,12 @@ static int open_once(struct call *call, const struct sandbox *sandbox, struct li
                      struct link *out, struct error *err)
 {
     auto_fd int fd = -1;
-    if (socket_dial(sandbox->node_address, deadline_in(DIAL_TIMEOUT_MS), &fd, err) < 0)
-        return error_set(err, ERR_UNAVAILABLE, "the node of sandbox '%s' cannot be reached",
-                         sandbox->id);
+    if (tls_dial(call->app->tls, sandbox->node_address, deadline_in(DIAL_TIMEOUT_MS), &fd, err) <
+        0) {
+        log_debug("node %s: %s", sandbox->node_id, err->message);
+        return error_set(err, ERR_UNAVAILABLE,
+                         "sandbox '%s' is unreachable: its node does not answer", sandbox->id);
+    }
 
     int64_t deadline = deadline_in(OPENED_TIMEOUT_MS);
     if (send_ticket(call, sandbox, request, fd, err) < 0 ||

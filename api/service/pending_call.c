@@ -24,7 +24,7 @@ static struct pending_call_row row_of(struct call *call, const char *handle)
     return (struct pending_call_row){
         .request_id = call->request_id,
         .tenant_id = caller->tenant_id,
-        .region = call->app->settings.region,
+        .region = call_region(call),
         .handle = digest_of(call->arena, owned, strlen(owned)),
         .age_ms = clock_steady_ms() - call->started_ms,
     };

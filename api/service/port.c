@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "base/id.h"
 #include "base/text.h"
+#include "service/region.h"
 #include "service/tunnel.h"
 #include "store/revocations.h"
 #include "wire/guest.h"
@@ -71,24 +72,24 @@ static const char *token_of(struct call *call, const struct port_rule *rule)
     return arena_strdup(call->arena, token.data);
 }
 
-struct exposure port_exposure(struct call *call, const struct port_rule *rule)
+struct exposure port_exposure(struct call *call, const char *region, const struct port_rule *rule)
 {
     struct exposure exposure = { rule->port, rule->access };
     if (rule->access == PORT_CLOSED)
         return exposure;
 
     struct arena *arena = call->arena;
-    const struct api_settings *settings = &call->app->settings;
+    const char *domain = region_domain(call, region);
     exposure.token = rule->access == PORT_TOKEN ? token_of(call, rule) : NULL;
     const char *query =
         exposure.token ? arena_printf(arena, "?" PORT_TOKEN_PARAMETER "=%s", exposure.token) : "";
     const char *label = rule->access == PORT_SLUG
                             ? rule->grant_id
                             : arena_printf(arena, "%u-%s", rule->port, rule->sandbox_id);
-    exposure.url = arena_printf(arena, "https://%s.%s/%s", label, settings->domain, query);
+    exposure.url = arena_printf(arena, "https://%s.%s/%s", label, domain, query);
 
-    const char *name = arena_memdup(arena, settings->domain, strcspn(settings->domain, ":"));
-    const char *http_port = strrchr(settings->listen, ':');
+    const char *name = arena_memdup(arena, domain, strcspn(domain, ":"));
+    const char *http_port = strrchr(call->app->settings.listen, ':');
     if (text_ends_with(name, ".localhost") && http_port)
         exposure.local_url =
             arena_printf(arena, "http://%s.%s%s/%s", label, name, http_port, query);
@@ -115,13 +116,14 @@ static int load_rule(struct call *call, struct store *db, struct port_rule *rule
 }
 
 static int set_access(struct call *call, const struct port_args *args, enum port_access access,
-                      struct port_rule *rule, struct error *err)
+                      struct port_rule *rule, const char **region, struct error *err)
 {
     struct sandbox sandbox;
     if (port_check_offered(args->port.value, err) < 0 ||
         sandbox_find(call, args->sandbox_id, &sandbox, err) < 0)
         return -1;
 
+    *region = sandbox.region;
     *rule = (struct port_rule){ sandbox.id, args->port.value };
     const char *subject = arena_printf(call->arena, "%u", rule->port);
     auto_store struct store *db = store_acquire(call->app->pool, err);
@@ -146,16 +148,17 @@ int port_expose(struct call *call, const struct port_args *args, struct exposure
                 struct error *err)
 {
     struct port_rule rule;
-    if (set_access(call, args, VALUE_OR(args->access, PORT_TOKEN), &rule, err) < 0)
+    const char *region;
+    if (set_access(call, args, VALUE_OR(args->access, PORT_TOKEN), &rule, &region, err) < 0)
         return -1;
-    *out = port_exposure(call, &rule);
+    *out = port_exposure(call, region, &rule);
     return 0;
 }
 
 int port_revoke(struct call *call, const struct port_args *args, struct error *err)
 {
     struct port_rule rule;
-    if (set_access(call, args, PORT_CLOSED, &rule, err) < 0)
+    if (set_access(call, args, PORT_CLOSED, &rule, &(const char *){ NULL }, err) < 0)
         return -1;
     return tunnel_close(call, rule.sandbox_id, rule.port, err);
 }
@@ -173,7 +176,7 @@ int port_list(struct call *call, const struct sandbox_args *args, struct exposur
 
     *out = ARENA_NEW(call->arena, struct exposure, *count);
     for (size_t i = 0; i < *count; i++)
-        (*out)[i] = port_exposure(call, &rules[i]);
+        (*out)[i] = port_exposure(call, sandbox.region, &rules[i]);
     return 0;
 }
 

@@ -38,7 +38,7 @@ int port_tunnel(struct call *call, const struct port_args *args, struct link *ou
 
 /* ERR_INVALID for the port that is never served. */
 int port_check_offered(int64_t port, struct error *err);
-struct exposure port_exposure(struct call *call, const struct port_rule *rule);
+struct exposure port_exposure(struct call *call, const char *region, const struct port_rule *rule);
 /* What is revoked when the rule ends. */
 const char *port_subject(struct arena *arena, const struct port_rule *rule);
 

@@ -19,8 +19,7 @@ static int load(struct call *call, const char *tenant_id, const char *id_or_name
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db)
         return -1;
-    return store_sandbox_find(db, tenant_id, call->app->settings.region, id_or_name, call->arena,
-                              out, err);
+    return store_sandbox_find(db, tenant_id, call_region(call), id_or_name, call->arena, out, err);
 }
 
 static bool is_over(const struct sandbox *sandbox)

@@ -123,7 +123,7 @@ static int check_name_free(struct call *call, struct store *db, struct template_
     struct template_record holder;
     if (!name.name || !caller_is_confined(caller))
         return 0;
-    if (store_template_find(db, caller->tenant_id, call->app->settings.region, name.name, name.tag,
+    if (store_template_find(db, caller->tenant_id, call_region(call), name.name, name.tag,
                             call->arena, &holder, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
     return caller_check_made(caller, name.name, holder.created_by, err);

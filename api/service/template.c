@@ -102,7 +102,7 @@ int template_find(struct call *call, const char *reference, struct template_reco
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db)
         return -1;
-    if (store_template_find(db, call->caller.tenant_id, call->app->settings.region, name.name,
+    if (store_template_find(db, call->caller.tenant_id, call_region(call), name.name,
                             name.tag ? name.tag : DEFAULT_TAG, call->arena, out, err) < 0)
         return err->code == ERR_NOT_FOUND ? refuse_unknown(reference, err) : -1;
 
@@ -116,7 +116,7 @@ static int list(struct call *call, struct template_filter filter, const struct p
 {
     filter.tenant_id = call->caller.tenant_id;
     filter.snapshot_maker = snapshot_maker(&call->caller);
-    filter.region = call->app->settings.region;
+    filter.region = call_region(call);
     struct page page = { 0 };
     if (page_begin(args, &page, err) < 0)
         return -1;

@@ -128,7 +128,7 @@ int tenant_create(struct call *call, const struct tenant_args *args, struct tena
     if (name_check_label("name", args->tenant, err) < 0)
         return -1;
     struct id id = id_new();
-    struct tenant tenant = { id.text, call->app->settings.region, args->tenant };
+    struct tenant tenant = { id.text, call_region(call), args->tenant };
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || store_begin(db, err) < 0 || store_tenant_insert(db, &tenant, err) < 0)
         return -1;

@@ -97,8 +97,7 @@ static int load_newest(struct call *call, size_t limit, struct arena *arena,
                          "too many signed URLs that name no sandbox: try again in a second, or use "
                          "the sandbox's own host name");
     auto_store struct store *db = store_acquire(call->app->pool, err);
-    if (!db ||
-        store_sandboxes_sealed(db, call->app->settings.region, limit, arena, out, count, err) < 0)
+    if (!db || store_sandboxes_sealed(db, limit, arena, out, count, err) < 0)
         return -1;
     bucket_return(&call->app->token_searches, search_rate, limit - MAX(*count, SHORT_SEARCH));
     return 0;

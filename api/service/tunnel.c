@@ -22,7 +22,8 @@ static struct port_rule rule_of(const struct tunnel_row *row)
     return (struct port_rule){ row->sandbox_id, row->port, PORT_SLUG, row->slug };
 }
 
-static struct tunnel_report report_of(struct call *call, const struct tunnel_row *row)
+static struct tunnel_report report_of(struct call *call, const char *region,
+                                      const struct tunnel_row *row)
 {
     if (row->is_relayed)
         return (struct tunnel_report){ row->relay_url     ? TUNNEL_ACTIVE
@@ -30,7 +31,7 @@ static struct tunnel_report report_of(struct call *call, const struct tunnel_row
                                                           : TUNNEL_STARTING,
                                        row->port, true, row->relay_url, .fault = row->relay_fault };
     struct port_rule rule = rule_of(row);
-    struct exposure exposure = port_exposure(call, &rule);
+    struct exposure exposure = port_exposure(call, region, &rule);
     return (struct tunnel_report){ TUNNEL_ACTIVE, row->port, false, exposure.url,
                                    exposure.local_url };
 }
@@ -43,7 +44,8 @@ int tunnel_get(struct call *call, const struct sandbox *sandbox, struct tunnel_r
     int found = db ? store_tunnel_find(db, sandbox->id, call->arena, &row, err) : -1;
     if (found < 0)
         return -1;
-    *out = found ? report_of(call, &row) : (struct tunnel_report){ TUNNEL_INACTIVE };
+    *out =
+        found ? report_of(call, sandbox->region, &row) : (struct tunnel_report){ TUNNEL_INACTIVE };
     return 0;
 }
 
@@ -59,7 +61,7 @@ int tunnel_close(struct call *call, const char *sandbox_id, uint16_t port, struc
 
     struct port_rule rule = rule_of(&row);
     const char *ended = port_subject(call->arena, &rule);
-    if (store_revocation_add(db, ended, call->caller.tenant_id, call->app->settings.region, err) ||
+    if (store_revocation_add(db, ended, call->caller.tenant_id, call_region(call), err) ||
         store_commit(db, err) < 0)
         return -1;
     tethers_cut(&call->app->tethers, ended);

@@ -112,6 +112,8 @@ static int start_api(const struct cluster *cluster, struct supervisor *superviso
     WORDS_ADD(arena, &api.launch.argv, "--listen",
               arena_printf(arena, "127.0.0.1:%d", cluster->port), "--domain",
               arena_printf(arena, CLUSTER_DOMAIN ":%d", cluster->port + 1));
+    /* Somebody at a terminal is waiting, and no other replica takes over. */
+    WORDS_ADD(arena, &api.launch.argv, "--shutdown-grace", "2s");
     WORDS_ADD(arena, &api.launch.env,
               arena_printf(arena, "PADDOCK_TLS_LISTEN=127.0.0.1:%d", cluster->port + 1),
               arena_printf(arena, "PADDOCK_TLS_CERT=%s/" SERVER_CERTIFICATE_FILE, layout->run),

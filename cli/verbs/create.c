@@ -4,7 +4,7 @@
 
 struct create_options {
     struct policy_options policy;
-    const char *template, *name, *type, *runtime;
+    const char *template, *name, *type, *runtime, *region;
     struct setting_list metadata, env;
     struct egress_options egress;
 };
@@ -20,6 +20,8 @@ static const struct setting settings[] = {
       .help = "Its size, from 'paddock types'" },
     { "runtime", SETTING_TEXT, OPTION(runtime), .value_name = "NAME",
       .help = "microvm, gvisor or container" },
+    { "region", SETTING_TEXT, OPTION(region), .value_name = "NAME",
+      .help = "Where it runs; by default the API's region" },
     { "metadata", SETTING_LIST, OPTION(metadata), .letter = 'm', .value_name = "KEY=VALUE",
       .help = "A label, such as its owner; may be repeated" },
     { "env", SETTING_LIST, OPTION(env), .letter = 'e', .value_name = "KEY=VALUE",
@@ -36,6 +38,7 @@ static int describe(const struct create_options *options, const char *template, 
         json_put_text(body, "name", options->name, "--name", err) < 0 ||
         json_put_text(body, "type", options->type, "--type", err) < 0 ||
         json_put_text(body, "runtime", options->runtime, "--runtime", err) < 0 ||
+        json_put_text(body, "region", options->region, "--region", err) < 0 ||
         json_put_pairs(body, "metadata", &options->metadata, "--metadata", err) < 0 ||
         json_put_pairs(body, "envVars", &options->env, "--env", err) < 0 ||
         policy_put(body, &options->policy, err) < 0)

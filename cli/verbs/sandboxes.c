@@ -30,6 +30,7 @@ static const struct column columns[] = {
     { "ID", "sandboxID" },
     { "NAME", "name" },
     { "STATE", "state" },
+    { "UNREACHABLE SINCE", "unreachableSince", table_relative_time },
     { "TEMPLATE", "alias" },
     { "RUNTIME", "runtime" },
     { "STARTED", "startedAt", table_relative_time },

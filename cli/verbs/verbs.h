@@ -18,3 +18,5 @@ extern const struct verb verb_key_create, verb_key_list, verb_key_update, verb_k
 extern const struct verb verb_key_revoke, verb_audit, verb_usage;
 extern const struct verb verb_tenant_create, verb_tenant_list, verb_tenant_get, verb_tenant_update;
 extern const struct verb verb_tenant_delete;
+extern const struct verb verb_node_token, verb_node_list, verb_node_get, verb_node_cordon;
+extern const struct verb verb_node_uncordon, verb_node_drain, verb_node_remove, verb_node_release;

@@ -13,19 +13,20 @@ static int add_image(struct store *db, const char *region, const char *node_id,
                      const Control__Template *image, struct error *err)
 {
     static const char sql[] =
-        "WITH image AS (INSERT INTO artifacts (id, tenant_id, region, kind, state, artifact, "
-        "template)"
+        "WITH image AS (INSERT INTO artifacts (id, tenant_id, region, kind, state, artifact,"
+        "  template, name)"
         "  VALUES ($1, '" SYSTEM_TENANT
-        "', $2, 'image', 'ready', $3, $4) ON CONFLICT (id, region)"
-        "  DO UPDATE SET artifact = $3, template = $4 WHERE artifacts.kind = 'image'"
+        "', $2, 'image', 'ready', $3, $4, $6) ON CONFLICT (id, region)"
+        "  DO UPDATE SET artifact = $3, template = $4, name = $6 WHERE artifacts.kind = 'image'"
         "  RETURNING id, tenant_id, region)"
         " INSERT INTO artifact_copies (artifact_id, tenant_id, region, node_id)"
         " SELECT *, $5 FROM image ON CONFLICT DO NOTHING";
 
-    int added = store_run(db, sql,
-                          PARAMS(P_TEXT(image->artifact->id), P_TEXT(region),
-                                 P_MESSAGE(image->artifact), P_MESSAGE(image), P_TEXT(node_id)),
-                          err);
+    int added =
+        store_run(db, sql,
+                  PARAMS(P_TEXT(image->artifact->id), P_TEXT(region), P_MESSAGE(image->artifact),
+                         P_MESSAGE(image), P_TEXT(node_id), P_TEXT(image->name)),
+                  err);
     if (added <= 0)
         return added;
 

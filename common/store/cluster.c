@@ -28,13 +28,20 @@ int store_cluster_get(struct store *db, struct arena *arena, struct cluster *out
     return 0;
 }
 
+int store_lease_is_held(struct store *db, const char *region, struct error *err)
+{
+    static const char sql[] =
+        "SELECT FROM scheduler_leases lease WHERE region = $1 AND " LEASE_IS_HELD;
+    return store_run(db, sql, PARAMS(P_TEXT(region)), err);
+}
+
 int store_lease_take(struct store *db, const char *region, int64_t life_ms, int64_t *epoch,
                      struct error *err)
 {
     /* Epochs follow the clock, so that they still rise after a backup is restored. */
     static const char sql[] =
         "INSERT INTO scheduler_leases AS lease (region, epoch, backend_pid, expires_at)"
-        " VALUES ($1, unix_ms(now()), pg_backend_pid(), now() + millis($2))"
+        " VALUES ($1, unix_ms(now()), pg_backend_pid(), clock_timestamp() + millis($2))"
         " ON CONFLICT (region) DO UPDATE SET epoch = greatest(lease.epoch + 1, excluded.epoch),"
         "  backend_pid = excluded.backend_pid, expires_at = excluded.expires_at"
         " WHERE NOT " LEASE_IS_HELD " RETURNING epoch";
@@ -50,7 +57,7 @@ int store_lease_renew(struct store *db, const char *region, int64_t epoch, int64
                       struct error *err)
 {
     static const char sql[] =
-        "UPDATE scheduler_leases SET expires_at = now() + millis($3)"
+        "UPDATE scheduler_leases SET expires_at = clock_timestamp() + millis($3)"
         " WHERE region = $1 AND epoch = $2";
 
     int held = store_run(db, sql, PARAMS(P_TEXT(region), P_INT(epoch), P_INT(life_ms)), err);
@@ -65,7 +72,8 @@ int store_readiness(struct store *db, const char *region, struct readiness *out,
         "WITH leader AS (SELECT epoch FROM scheduler_leases lease"
         "                WHERE region = $1 AND " LEASE_IS_HELD
         "),"
-        " ready AS (SELECT id FROM nodes, leader WHERE region = $1 AND ready_epoch = epoch)"
+        " ready AS (SELECT id FROM nodes, leader WHERE region = $1 AND ready_epoch = epoch"
+        "           AND state <> 'removed')"
         " SELECT EXISTS (SELECT FROM leader), EXISTS (SELECT FROM ready),"
         "  EXISTS (SELECT FROM artifact_copies JOIN ready ON node_id = ready.id)";
 
@@ -76,5 +84,21 @@ int store_readiness(struct store *db, const char *region, struct readiness *out,
     out->has_scheduler = row_bool(&row);
     out->has_node = row_bool(&row);
     out->has_template = row_bool(&row);
+    return 0;
+}
+
+int store_regions_list(struct store *db, struct arena *arena, const char ***out, size_t *count,
+                       struct error *err)
+{
+    static const char sql[] =
+        "SELECT region FROM scheduler_leases UNION SELECT region FROM nodes ORDER BY region";
+
+    auto_result PGresult *rows = store_query(db, sql, NO_PARAMS, err);
+    if (!rows)
+        return -1;
+    *count = PQntuples(rows);
+    *out = ARENA_NEW(arena, const char *, *count);
+    for (size_t i = 0; i < *count; i++)
+        (*out)[i] = row_text(&(struct row){ rows, i, arena });
     return 0;
 }

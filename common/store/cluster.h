@@ -14,6 +14,8 @@ int store_cluster_create(struct store *db, const struct cluster *cluster, struct
 int store_cluster_get(struct store *db, struct arena *arena, struct cluster *out,
                       struct error *err);
 
+/* Returns 1, 0 or -1. Takes no lock, so a standby that asks does not hold the leader up. */
+int store_lease_is_held(struct store *db, const char *region, struct error *err);
 /* Sets *epoch to a new epoch if the lease was free, and to 0 if another scheduler holds it. */
 int store_lease_take(struct store *db, const char *region, int64_t life_ms, int64_t *epoch,
                      struct error *err);
@@ -31,3 +33,7 @@ struct readiness {
 };
 
 int store_readiness(struct store *db, const char *region, struct readiness *out, struct error *err);
+
+/* Every region that has had a scheduler or a node. */
+int store_regions_list(struct store *db, struct arena *arena, const char ***out, size_t *count,
+                       struct error *err);

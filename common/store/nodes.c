@@ -1,27 +1,17 @@
 #include "store/nodes.h"
 
+#include "store/operations.h"
 #include "store/query.h"
-
-int store_node_register(struct store *db, const struct node_record *node, struct error *err)
-{
-    static const char sql[] =
-        "INSERT INTO nodes (id, region, credential_hash, control_url, stream_address)"
-        " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO UPDATE"
-        " SET credential_hash = $3, control_url = $4, stream_address = $5";
-
-    return store_change(db, sql,
-                        PARAMS(P_TEXT(node->id), P_TEXT(node->region),
-                               P_BYTES(node->credential_hash), P_TEXT(node->control_url),
-                               P_TEXT(node->stream_address)),
-                        err);
-}
 
 int store_nodes_list(struct store *db, const char *region, struct arena *arena,
                      struct node_record **out, size_t *count, struct error *err)
 {
     static const char sql[] =
-        "SELECT id, region, credential_hash, control_url, stream_address, journal_cursor"
-        " FROM nodes WHERE region = $1";
+        "SELECT id, region, credential_hash, control_url, stream_address, certificate,"
+        "  journal_cursor, state = 'removed',"
+        "  EXISTS (SELECT FROM strays WHERE node_id = n.id AND is_doomed)"
+        " FROM nodes n WHERE region = $1"
+        " AND (state <> 'removed' OR EXISTS (SELECT FROM sandboxes WHERE node_id = n.id))";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(region)), err);
     if (!rows)
@@ -36,7 +26,10 @@ int store_nodes_list(struct store *db, const char *region, struct arena *arena,
         node->credential_hash = row_bytes(&row);
         node->control_url = row_text(&row);
         node->stream_address = row_text(&row);
+        node->certificate = row_text(&row);
         node->journal_cursor = row_int(&row);
+        node->is_removed = row_bool(&row);
+        node->has_doomed_strays = row_bool(&row);
     }
     return 0;
 }
@@ -45,13 +38,14 @@ int store_node_describe(struct store *db, const char *id, const Control__Invento
                         struct error *err)
 {
     static const char sql[] =
-        "UPDATE nodes SET software = $2, cpu_count = $3, memory_mib = $4, runtimes = $5"
-        " WHERE id = $1";
+        "UPDATE nodes SET software = $2, cpu_count = $3, memory_mib = $4, runtimes = $5,"
+        "  start_slots = $6 WHERE id = $1";
 
     return store_change(db, sql,
                         PARAMS(P_TEXT(id), P_TEXT(inventory->software), P_INT(inventory->cpu_count),
                                P_INT(inventory->memory_mib),
-                               P_TEXTS(inventory->runtimes, inventory->n_runtimes)),
+                               P_TEXTS(inventory->runtimes, inventory->n_runtimes),
+                               P_INT(inventory->start_slots)),
                         err);
 }
 
@@ -59,17 +53,28 @@ int store_node_seen(struct store *db, const char *id, uint64_t journal_cursor, i
                     struct error *err)
 {
     static const char sql[] =
-        "UPDATE nodes SET journal_cursor = $2, ready_epoch = nullif($3::bigint, 0), seen_at = now()"
-        " WHERE id = $1";
+        "UPDATE nodes SET journal_cursor = $2, ready_epoch = nullif($3::bigint, 0), seen_at = "
+        "now(),"
+        "  silent_since = NULL, problem = NULL, is_foreign = false, lost_at = NULL WHERE id = $1";
     return store_change(db, sql, PARAMS(P_TEXT(id), P_INT(journal_cursor), P_INT(ready_epoch)),
                         err);
 }
 
-int store_node_silent(struct store *db, const char *id, struct error *err)
+int store_node_silent(struct store *db, const char *id, const char *problem, bool is_foreign,
+                      struct error *err)
 {
     static const char sql[] =
-        "UPDATE nodes SET ready_epoch = NULL WHERE id = $1 AND ready_epoch IS NOT NULL";
-    return store_change(db, sql, PARAMS(P_TEXT(id)), err);
+        "UPDATE nodes SET ready_epoch = NULL, silent_since = coalesce(silent_since, now()),"
+        "  problem = $2, is_foreign = $3 WHERE id = $1 AND problem IS DISTINCT FROM $2";
+    return store_change(db, sql, PARAMS(P_TEXT(id), P_TEXT(problem), P_BOOL(is_foreign)), err);
+}
+
+int store_drains_give_up(struct store *db, const char *region, const char *why, struct error *err)
+{
+    static const char sql[] =
+        "UPDATE sandboxes s SET cannot_move = $2 FROM nodes n WHERE n.id = s.node_id"
+        " AND n.region = $1 AND n.state = 'draining' AND cannot_move IS NULL AND killed_by IS NULL";
+    return store_change(db, sql, PARAMS(P_TEXT(region), P_TEXT(why)), err);
 }
 
 int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
@@ -77,12 +82,29 @@ int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
                           struct error *err)
 {
     static const char sql[] =
-        "SELECT n.id, array_to_string(n.runtimes, ','), n.memory_mib,"
-        "  (SELECT sum(memory_mib) FROM sandboxes WHERE node_id = n.id AND holds_memory),"
-        "  EXISTS (SELECT FROM artifact_copies WHERE node_id = n.id"
-        "          AND artifact_id = o.artifact_id),"
-        "  n.id = ANY (o.refused_by)"
-        " FROM operations o JOIN nodes n USING (region) WHERE o.id = $2 AND n.ready_epoch = $1";
+        "WITH coming AS (SELECT s.node_id,"
+        "   sum(s.memory_mib) FILTER (WHERE NOT s.holds_memory) AS memory_mib,"
+        "   sum(s.cpu_count) FILTER (WHERE s.state = 'paused') AS cpu_count,"
+        "   count(*) FILTER (WHERE kind = 'start') AS starts"
+        "  FROM operations o JOIN sandboxes s ON s.id = o.sandbox_id"
+        "  WHERE o.state <> 'done' AND ever_sent AND kind IN " NEEDING_ROOM
+        " GROUP BY s.node_id)"
+        " SELECT n.id, array_to_string(n.runtimes, ','),"
+        "  n.memory_mib, coalesce(held.memory_mib, 0) + coalesce(coming.memory_mib, 0),"
+        "  n.cpu_count, coalesce(held.cpu_count, 0) + coalesce(coming.cpu_count, 0),"
+        "  o.artifact_id IS NULL OR copy.id IS NOT NULL, nullif(copy.id, o.artifact_id),"
+        "  false,"
+        "  n.id = ANY (o.refused_by), n.state <> 'active', starts >= nullif(start_slots, 0)"
+        " FROM operations o JOIN nodes n USING (region) LEFT JOIN coming ON coming.node_id = n.id"
+        "  LEFT JOIN artifacts wanted ON wanted.id = o.artifact_id AND wanted.region = o.region"
+        "  LEFT JOIN LATERAL (SELECT a.id FROM artifacts a JOIN artifact_copies c"
+        "    ON c.artifact_id = a.id AND c.node_id = n.id AND c.region = a.region"
+        "   WHERE a.id = o.artifact_id OR a.name = wanted.name"
+        "   ORDER BY a.id = o.artifact_id DESC LIMIT 1) copy ON true,"
+        "  LATERAL (SELECT sum(memory_mib) AS memory_mib,"
+        "    sum(cpu_count) FILTER (WHERE state <> 'paused') AS cpu_count"
+        "   FROM sandboxes WHERE node_id = n.id AND holds_memory) held"
+        " WHERE o.id = $2 AND n.ready_epoch = $1 AND n.state <> 'removed'";
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_INT(epoch), P_INT(operation_id)), err);
@@ -97,8 +119,14 @@ int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
         node->runtimes = row_text(&row);
         node->memory_mib = row_int(&row);
         node->reserved_mib = row_int(&row);
+        node->cpu_count = row_int(&row);
+        node->reserved_cpus = row_int(&row);
         node->has_artifact = row_bool(&row);
+        node->stand_in = row_text(&row);
+        node->can_fetch = row_bool(&row);
         node->has_refused = row_bool(&row);
+        node->is_closed = row_bool(&row);
+        node->is_busy = row_bool(&row);
     }
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The fleet. */
+/* The fleet, as the scheduler sees it. The operator's side is in roster.h. */
 #pragma once
 
 #include "control.pb-c.h"
@@ -10,11 +10,13 @@ struct node_record {
     struct bytes credential_hash;
     const char *control_url;
     const char *stream_address;
+    const char *certificate; /* or NULL */
     uint64_t journal_cursor;
+    bool is_removed;
+    bool has_doomed_strays;
 };
 
-/* Adds the node, or updates its credential and addresses. */
-int store_node_register(struct store *db, const struct node_record *node, struct error *err);
+/* Of the removed ones, only those that still have sandboxes. */
 int store_nodes_list(struct store *db, const char *region, struct arena *arena,
                      struct node_record **out, size_t *count, struct error *err);
 
@@ -23,19 +25,27 @@ int store_node_describe(struct store *db, const char *id, const Control__Invento
 /* A heartbeat. `ready_epoch` is 0 while the node's journal is still being read. */
 int store_node_seen(struct store *db, const char *id, uint64_t journal_cursor, int64_t ready_epoch,
                     struct error *err);
-int store_node_silent(struct store *db, const char *id, struct error *err);
+int store_node_silent(struct store *db, const char *id, const char *problem, bool is_foreign,
+                      struct error *err);
+
+/* Tells the operator `why` the sandboxes on the region's draining nodes stay there. */
+int store_drains_give_up(struct store *db, const char *region, const char *why, struct error *err);
 
 /* A ready node, as placement sees it. */
 struct candidate {
     const char *id;
     const char *runtimes; /* joined by commas; the first is the default */
-    uint64_t memory_mib;
-    uint64_t reserved_mib;
+    uint64_t memory_mib, reserved_mib;
+    uint64_t cpu_count, reserved_cpus;
     bool has_artifact;
+    const char *stand_in; /* else NULL: the node's own build of that built-in template */
+    bool can_fetch;       /* the artifact */
     bool has_refused;
+    bool is_closed; /* cordoned or draining */
+    bool is_busy;   /* with as many starts as it can work on */
 };
 
-/* The nodes that might take the sandbox which `operation_id` starts. */
+/* The nodes that might take the sandbox of `operation_id`. */
 int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
                           struct arena *arena, struct candidate **out, size_t *count,
                           struct error *err);

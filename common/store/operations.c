@@ -86,9 +86,13 @@ static void read_due(struct row row, struct due_operation *out)
     out->age_ms = row_int(&row);
     out->left_ms = row_int(&row);
     out->ever_sent = row_bool(&row);
+    out->was_refused = row_bool(&row);
     read_error(&row, &out->refusal);
     out->node_id = row_text(&row);
     out->generation = row_int(&row);
+    bool wakes = row_bool(&row);
+    out->waking_mib = wakes ? row_int(&row) : 0;
+    out->waking_cpus = wakes ? row_int(&row) : 0;
 }
 
 int store_operations_due(struct store *db, const char *region, int64_t epoch, size_t limit,
@@ -96,19 +100,28 @@ int store_operations_due(struct store *db, const char *region, int64_t epoch, si
                          struct error *err)
 {
     static const char sql[] =
-        "SELECT o.id, o.sandbox_id, o.operation, o.request_id,"
-        "  millis_in(now() - o.created_at),"
-        "  coalesce(millis_in(o.deadline_at - now()), $4),"
-        "  o.ever_sent, o.error_code, o.error_message, s.node_id, s.generation"
-        " FROM operations o JOIN sandboxes s ON s.id = o.sandbox_id"
-        "  LEFT JOIN nodes n ON n.id = s.node_id"
-        " WHERE o.region = $1 AND o.state = 'queued' AND (o.kind = 'kill' OR s.killed_by IS NULL)"
-        " AND (o.deadline_at <= now() OR ("
-        "  coalesce(o.not_before <= now(), true) AND (s.node_id IS NULL OR n.ready_epoch = $2)"
-        "  AND (o.kind = 'kill' OR NOT EXISTS (SELECT FROM operations earlier"
-        "   WHERE earlier.sandbox_id = o.sandbox_id AND earlier.id < o.id"
-        "   AND earlier.state <> 'done'))))"
-        " ORDER BY o.id LIMIT $3";
+        "WITH due AS (SELECT o.*, o.kind IN " NEEDING_ROOM
+        " AS needs_room,"
+        "   s.node_id, s.generation, s.holds_memory, s.memory_mib, s.cpu_count"
+        "  FROM operations o JOIN sandboxes s ON s.id = o.sandbox_id"
+        "   LEFT JOIN nodes n ON n.id = s.node_id"
+        "  WHERE o.region = $1 AND o.state = 'queued' AND (o.kind = 'kill' OR s.killed_by IS NULL)"
+        "  AND (o.deadline_at <= now() OR ("
+        "   coalesce(o.not_before <= now(), true) AND (s.node_id IS NULL OR n.ready_epoch = $2)"
+        "   AND (o.kind = 'kill' OR NOT EXISTS (SELECT FROM operations earlier"
+        "    WHERE earlier.sandbox_id = o.sandbox_id AND earlier.id < o.id"
+        "    AND earlier.state <> 'done'))))),"
+        " rivals AS (SELECT DISTINCT tenant_id FROM due WHERE needs_room),"
+        " served AS MATERIALIZED (SELECT tenant_id, true AS needs_room,"
+        "   (SELECT count(node_id) FROM sandboxes WHERE tenant_id = rivals.tenant_id"
+        "    AND created_at > now() - interval '1 minute') AS lately"
+        "  FROM rivals WHERE (SELECT count(*) FROM rivals) > 1)"
+        " SELECT id, sandbox_id, operation, request_id, millis_in(now() - created_at),"
+        "  coalesce(millis_in(deadline_at - now()), $4), ever_sent, refused_by <> '{}',"
+        "  error_code, error_message, node_id, generation, needs_room AND NOT holds_memory, "
+        "memory_mib, cpu_count"
+        " FROM due LEFT JOIN served USING (tenant_id, needs_room) ORDER BY coalesce(lately, 0) +"
+        "  row_number() OVER (PARTITION BY tenant_id, needs_room ORDER BY id), id LIMIT $3";
 
     auto_result PGresult *rows = store_query(
         db, sql, PARAMS(P_TEXT(region), P_INT(epoch), P_INT(limit), P_INT(INT64_MAX)), err);
@@ -119,6 +132,17 @@ int store_operations_due(struct store *db, const char *region, int64_t epoch, si
     for (size_t i = 0; i < *count; i++)
         read_due((struct row){ rows, i, arena }, &(*out)[i]);
     return 0;
+}
+
+int store_operation_restate(struct store *db, int64_t id, const Control__Operation *start,
+                            struct error *err)
+{
+    static const char sql[] =
+        "WITH start AS (UPDATE operations SET operation = $2, artifact_id = $3 WHERE id = $1"
+        "  RETURNING sandbox_id)"
+        " UPDATE sandboxes SET artifact_id = $3 FROM start WHERE id = sandbox_id";
+    return store_change(
+        db, sql, PARAMS(P_INT(id), P_MESSAGE(start), P_TEXT(start->start->artifact_id)), err);
 }
 
 int store_operation_mark_sent(struct store *db, int64_t id, struct error *err)

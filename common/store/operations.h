@@ -41,6 +41,9 @@ struct keyed_operation {
 int store_operation_by_key(struct store *db, const char *tenant_id, const char *idempotency_key,
                            struct arena *arena, struct keyed_operation *out, struct error *err);
 
+/* For SQL: the kinds that may take up memory on a node. */
+#define NEEDING_ROOM "('start', 'resume', 'rollback')"
+
 struct due_operation {
     int64_t id;
     const char *sandbox_id;
@@ -49,18 +52,27 @@ struct due_operation {
     int64_t age_ms;
     int64_t left_ms; /* INT64_MAX if it has no deadline */
     bool ever_sent;
+    bool was_refused;     /* by some node, or taken from one */
     struct error refusal; /* the last; code 0 if none */
     const char *node_id;  /* NULL until the sandbox is placed */
     uint64_t generation;
+    /* The sandbox's size, if this would bring it back into its node's memory. Otherwise 0. */
+    uint64_t waking_mib, waking_cpus;
 };
 
 /*
- * Queued operations whose turn it is, oldest first: each sandbox's earliest, any kill, and those
- * past their deadline. Of placed sandboxes, only those on a node that is ready in `epoch`.
+ * Queued operations whose turn it is: each sandbox's earliest, any kill, and those past their
+ * deadline. Of placed sandboxes, only those on a node that is ready in `epoch`.
+ *
+ * Tenants take turns, each with its oldest. For what needs room, a tenant first sits out one turn
+ * for each sandbox that it was given in the last minute.
  */
 int store_operations_due(struct store *db, const char *region, int64_t epoch, size_t limit,
                          struct arena *arena, struct due_operation **out, size_t *count,
                          struct error *err);
+/* Stores a start whose artifact_id was changed, and makes that the sandbox's. */
+int store_operation_restate(struct store *db, int64_t id, const Control__Operation *start,
+                            struct error *err);
 int store_operation_mark_sent(struct store *db, int64_t id, struct error *err);
 /* Queues it again, to be looked at after `delay_ms`. */
 int store_operation_postpone(struct store *db, int64_t id, int64_t delay_ms, struct error *err);

@@ -7,6 +7,7 @@
     "id, tenant_id, region, name, created_by, unix_us(created_at) AS created_us,"                  \
     " template_id, template_name, artifact_id, type, resources, metadata, sealed_config,"          \
     " killed_by, node_id, (SELECT stream_address FROM nodes WHERE nodes.id = node_id),"            \
+    " (SELECT unix_ms(silent_since) FROM nodes WHERE nodes.id = node_id AND s.state <> 'ended'),"  \
     " generation, status, egress, added_metadata, cleanup_by, cleanup_cause"
 
 const char *sandbox_state_name(Control__State state)
@@ -49,6 +50,7 @@ static void read_sandbox(struct row row, struct sandbox *out)
     out->killed_by = row_text(&row);
     out->node_id = row_text(&row);
     out->node_address = row_text(&row);
+    out->unreachable_ms = row_int(&row);
     out->generation = row_int(&row);
 
     Control__Status *status = row_message(&row, &control__status__descriptor);
@@ -97,12 +99,12 @@ int store_sandbox_find(struct store *db, const char *tenant_id, const char *regi
 {
     static const char sql[] =
         "SELECT " COLUMNS
-        " FROM sandboxes WHERE id = $3 AND tenant_id = coalesce($1, tenant_id)"
+        " FROM sandboxes s WHERE id = $3 AND tenant_id = coalesce($1, tenant_id)"
         " UNION ALL SELECT " COLUMNS
-        " FROM sandboxes"
+        " FROM sandboxes s"
         "  WHERE tenant_id = $1 AND region = $2 AND name = $3 AND killed_by IS NULL"
         " UNION ALL SELECT " COLUMNS
-        " FROM ended_sandboxes"
+        " FROM ended_sandboxes s"
         "  WHERE id = $3 AND tenant_id = coalesce($1, tenant_id)"
         " LIMIT 1";
 
@@ -139,7 +141,7 @@ int store_sandbox_condemn(struct store *db, const char *id, const char *killed_b
 
 /* clang-format off */
 #define MATCHING(table, condition, beyond, order)                                                  \
-    "(SELECT " COLUMNS " FROM " table " WHERE " condition " AND " SANDBOX_FILTER_SQL               \
+    "(SELECT " COLUMNS " FROM " table " s WHERE " condition " AND " SANDBOX_FILTER_SQL               \
     " AND ($14::text IS NULL OR (created_at, id) " beyond " (from_unix_us($13), $14))"             \
     " ORDER BY created_at " order ", id " order " LIMIT $15)"
 #define LISTING(beyond, order)                                                                     \

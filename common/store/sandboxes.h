@@ -25,6 +25,7 @@ struct sandbox {
     const char *killed_by;       /* set from the moment that a kill is asked for */
     const char *node_id;         /* NULL until placed */
     const char *node_address;
+    int64_t unreachable_ms; /* since when its node has been silent, or 0 */
     uint64_t generation;
     const Control__Status *status; /* never NULL, nor is its policy */
 };

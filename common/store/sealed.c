@@ -2,14 +2,14 @@
 
 #include "store/query.h"
 
-int store_sandboxes_sealed(struct store *db, const char *region, size_t limit, struct arena *arena,
+int store_sandboxes_sealed(struct store *db, size_t limit, struct arena *arena,
                            struct sealed_sandbox **out, size_t *count, struct error *err)
 {
     static const char sql[] =
         "SELECT id, sealed_config, secret_id FROM sandboxes s JOIN token_holders ON sandbox_id = id"
-        " WHERE s.region = $1 AND killed_by IS NULL ORDER BY created_at DESC LIMIT $2";
+        " WHERE killed_by IS NULL ORDER BY created_at DESC LIMIT $1";
 
-    auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(region), P_INT(limit)), err);
+    auto_result PGresult *rows = store_query(db, sql, PARAMS(P_INT(limit)), err);
     if (!rows)
         return -1;
     *count = PQntuples(rows);

@@ -9,6 +9,6 @@ struct sealed_sandbox {
     const char *secret_id; /* that was given a token for it */
 };
 
-/* The live ones of all tenants, newest first, once for each holder of a token. */
-int store_sandboxes_sealed(struct store *db, const char *region, size_t limit, struct arena *arena,
+/* The live ones of all tenants and regions, newest first, once for each holder of a token. */
+int store_sandboxes_sealed(struct store *db, size_t limit, struct arena *arena,
                            struct sealed_sandbox **out, size_t *count, struct error *err);

@@ -15,11 +15,18 @@ int store_connect(const char *url, struct store **out, struct error *err)
 {
     /* The URL comes after the defaults, so that it may override them. */
     const char *const keys[] = {
-        "connect_timeout",      "tcp_user_timeout", "keepalives_idle", "fallback_application_name",
-        "target_session_attrs", "dbname",           "client_encoding", NULL,
+        "connect_timeout",
+        "tcp_user_timeout",
+        "keepalives_idle",
+        "keepalives_interval",
+        "fallback_application_name",
+        "target_session_attrs",
+        "dbname",
+        "client_encoding",
+        NULL,
     };
     const char *const values[] = {
-        "3", "10000", "10", program_invocation_short_name, "read-write", url, "UTF8", NULL,
+        "3", "10000", "5", "2", program_invocation_short_name, "read-write", url, "UTF8", NULL,
     };
 
     PGconn *connection = PQconnectdbParams(keys, values, true);

@@ -7,7 +7,7 @@
     "  t.created_by, unix_us(t.created_at),"                                                       \
     "  a.artifact, a.template, a.type, a.resources, a.sealed_config"                               \
     " FROM templates t JOIN artifacts a ON a.id = t.artifact_id AND a.region = t.region"           \
-    " WHERE t.tenant_id IN ($1, '" SYSTEM_TENANT "') AND t.region = $2"
+    " WHERE (t.tenant_id = $1 OR (t.tenant_id = '" SYSTEM_TENANT "' AND t.region = $2))"
 
 static void read_template(struct row row, struct template_record *out)
 {
@@ -55,7 +55,8 @@ int store_template_find(struct store *db, const char *tenant_id, const char *reg
                         struct template_record *out, struct error *err)
 {
     static const char sql[] = VISIBLE_TEMPLATES
-        " AND (t.id = $3 OR (t.name = $3 AND t.tag = $4)) ORDER BY t.tenant_id = $1 DESC LIMIT 1";
+        " AND (t.id = $3 OR (t.name = $3 AND t.tag = $4))"
+        " ORDER BY t.tenant_id = $1 DESC, t.region = $2 DESC LIMIT 1";
 
     auto_result PGresult *rows = store_query(
         db, sql, PARAMS(P_TEXT(tenant_id), P_TEXT(region), P_TEXT(id_or_name), P_TEXT(tag)), err);

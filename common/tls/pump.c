@@ -91,7 +91,8 @@ static bool step_in(struct pump *pump)
     }
 
     /* With nobody to take it, input is still read: closing on it would reset the connection. */
-    ssize_t sent = send(pump->plain, lane->data + lane->start, lane->end - lane->start, MSG_NOSIGNAL);
+    ssize_t sent =
+        send(pump->plain, lane->data + lane->start, lane->end - lane->start, MSG_NOSIGNAL);
     if (sent < 0 && errno == EAGAIN)
         return false;
     lane->start = sent < 0 ? lane->end : lane->start + sent;

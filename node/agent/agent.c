@@ -62,6 +62,11 @@ static int open_relay(struct agent *agent, struct error *err)
 {
     const struct agent_config *config = agent->config;
     struct relay_config relay = { config->id, .on_limit = report_limit, .context = agent };
+    if (config->pem) {
+        relay.tls = agent->tls = tls_bridges_new(config->pem, err);
+        if (!relay.tls)
+            return -1;
+    }
     if (socket_listen(config->stream, &relay.listener, err) < 0)
         return -1;
     agent->relay = relay_new(&relay, err);
@@ -75,17 +80,21 @@ static int open_relay(struct agent *agent, struct error *err)
 static int open_server(struct agent *agent, struct error *err)
 {
     const struct agent_config *config = agent->config;
-    agent->server = server_new(config->control, config->credential, err);
+    agent->server = server_new(config->control, config->credential, config->pem, err);
     if (!agent->server)
         return -1;
     return share_socket(text_after(config->control, "ipc://"), config->socket_group, err);
 }
 
-static void hire_workers(struct agent *agent)
+size_t agent_worker_count(const struct agent_config *config)
 {
     /* They mostly wait for children and for the disk. */
-    size_t count =
-        agent->config->workers ? (size_t)agent->config->workers : 2 * (size_t)get_nprocs();
+    return config->workers ? (size_t)config->workers : 2 * (size_t)get_nprocs();
+}
+
+static void hire_workers(struct agent *agent)
+{
+    size_t count = agent_worker_count(agent->config);
     agent->lanes[LANE_PROMPT] = workers_new("prompt", PROMPT_WORKERS);
     agent->lanes[LANE_START] = workers_new("start", count);
     agent->lanes[LANE_SAVE] = workers_new("save", count);
@@ -154,6 +163,7 @@ void agent_stop(struct agent *agent)
     server_free(agent->server);
     reaper_free(agent->reaper);
     relay_free(agent->relay);
+    tls_bridges_free(agent->tls);
     instance_host_free(agent->host);
     network_close(agent->network);
     node_folder_close(agent->folder);

@@ -4,17 +4,22 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "tls/identity.h"
 
 /* The settings of paddock-node; main.c explains each. */
 struct agent_config {
     const char *dir, *cache_dir, *bin_dir;
     const char *id, *credential;
     const char *control, *stream;
+    const struct tls_pem *pem; /* NULL: both are plain */
     int64_t socket_group;
     const char *runtime, *extra_runtimes;
-    int64_t disk_overcommit, workers;
+    int64_t memory_mib, disk_overcommit, workers;
     const char *egress_allow, *egress_deny, *dns;
 };
+
+/* How many starts run at once, and likewise saves and removals. */
+size_t agent_worker_count(const struct agent_config *config);
 
 struct agent;
 

@@ -121,8 +121,12 @@ static int queue_order(struct agent *agent, struct call *call, const struct task
     const Control__Order *order = call->request->order;
     WITH_LOCK(&agent->lock);
     if (kind == &task_end) {
-        const char *reason = order->operation->kill->reason;
-        sandbox_doom(find_or_add(agent, order), *reason ? reason : "killed", call);
+        const Control__Kill *kill = order->operation->kill;
+        struct sandbox *target = find_or_add(agent, order);
+        if (kill->spares_later && target->record.generation > order->generation)
+            call_answer(call, NULL);
+        else
+            sandbox_doom(target, *kill->reason ? kill->reason : "killed", call);
         return 0;
     }
 
@@ -165,8 +169,11 @@ static int dispatch(struct agent *agent, struct call *call, struct error *err)
     size_t index = call->request->call_case;
     if (index >= ARRAY_LEN(handlers) || !handlers[index])
         return error_set(err, ERR_UNSUPPORTED, "the node does not know this call");
-    if (identity_admit(agent->folder->dir, &agent->identity, call->request, err) < 0)
+    if (identity_admit(agent->folder->dir, &agent->identity, call->request, err) < 0) {
+        const char *own = agent->identity.cluster_id;
+        call->reply.is_foreign = *own && !text_equal(own, call->request->cluster_id);
         return -1;
+    }
     return handlers[index](agent, call, err);
 }
 

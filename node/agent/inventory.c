@@ -57,9 +57,11 @@ static void add_runtimes(struct agent *agent, Control__Inventory *out, struct ar
 static void add_sandboxes(struct agent *agent, Control__Inventory *out, struct arena *arena)
 {
     out->sandboxes = ARENA_NEW(arena, Control__Status *, HASH_COUNT(agent->sandboxes));
-    for (struct sandbox *sandbox = agent->sandboxes; sandbox; sandbox = sandbox->hh.next)
+    for (struct sandbox *sandbox = agent->sandboxes; sandbox; sandbox = sandbox->hh.next) {
+        out->last_operation_id = MAX(out->last_operation_id, sandbox->record.operation_id);
         if (sandbox->record.state != CONTROL__STATE__ENDED)
             out->sandboxes[out->n_sandboxes++] = record_status(&sandbox->record, arena);
+    }
 }
 
 Control__Inventory *inventory_take(struct agent *agent, struct arena *arena, struct error *err)
@@ -67,7 +69,11 @@ Control__Inventory *inventory_take(struct agent *agent, struct arena *arena, str
     Control__Inventory *out = MESSAGE_NEW(arena, control__inventory);
     out->software = "paddock-node " PADDOCK_VERSION;
     out->cpu_count = get_nprocs();
-    out->memory_mib = (uint64_t)get_phys_pages() * getpagesize() / MIB;
+    out->memory_mib = agent->config->memory_mib ? (uint64_t)agent->config->memory_mib
+                                                : (uint64_t)get_phys_pages() * getpagesize() / MIB;
+    /* Enough that a worker never idles. The scheduler keeps the rest, and lets tenants take turns.
+     */
+    out->start_slots = 2 * agent_worker_count(agent->config);
     add_runtimes(agent, out, arena);
     uint64_t stamp = artifact_templates_stamp(agent->folder->artifacts);
     if (add_templates(agent, out, arena, err) < 0)

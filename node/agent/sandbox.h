@@ -33,6 +33,7 @@ struct agent {
     struct network *network;
     struct instance_host *host;
     struct relay *relay;
+    struct tls_bridges *tls; /* or NULL */
     struct reaper *reaper;
     struct server *server;
     struct workers *lanes[LANE_COUNT];

@@ -2,6 +2,7 @@
 
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/rep.h>
+#include <nng/supplemental/tls/tls.h>
 #include <sodium.h>
 #include <utlist.h>
 
@@ -162,8 +163,23 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static int listen_on(struct server *server, const char *url)
+/* Callers show no certificate: they prove themselves by knowing the credential's hash. */
+static int show_certificate(nng_listener listener, const struct tls_pem *pem)
 {
+    nng_tls_config *config;
+    int failure = nng_tls_config_alloc(&config, NNG_TLS_MODE_SERVER);
+    if (failure)
+        return failure;
+    failure = nng_tls_config_own_cert(config, pem->certificate, pem->key, NULL);
+    if (!failure)
+        failure = nng_listener_set_ptr(listener, NNG_OPT_TLS_CONFIG, config);
+    nng_tls_config_free(config);
+    return failure;
+}
+
+static int listen_on(struct server *server, const char *url, const struct tls_pem *pem)
+{
+    nng_listener listener;
     int failure = nng_aio_alloc(&server->receiving, NULL, NULL);
     if (!failure)
         failure = nng_rep0_open(&server->socket);
@@ -171,16 +187,21 @@ static int listen_on(struct server *server, const char *url)
         failure = nng_socket_set_size(server->socket, NNG_OPT_RECVMAXSZ, MAX_REQUEST_LEN);
     if (!failure)
         failure = nng_socket_set_bool(server->socket, NNG_OPT_TCP_KEEPALIVE, true);
-    return failure ? failure : nng_listen(server->socket, url, NULL, 0);
+    if (!failure)
+        failure = nng_listener_create(&listener, server->socket, url);
+    if (!failure && pem)
+        failure = show_certificate(listener, pem);
+    return failure ? failure : nng_listener_start(listener, 0);
 }
 
-struct server *server_new(const char *url, const char *credential, struct error *err)
+struct server *server_new(const char *url, const char *credential, const struct tls_pem *pem,
+                          struct error *err)
 {
     struct server *server = xmalloc(sizeof *server);
     *server = (struct server){ .credential = credential, .lock = PTHREAD_MUTEX_INITIALIZER };
     crypto_hash_sha256(server->credential_hash, (const uint8_t *)credential, strlen(credential));
 
-    int failure = listen_on(server, url);
+    int failure = listen_on(server, url, pem);
     if (failure) {
         error_format(err, failure == NNG_EADDRINUSE ? ERR_EXISTS : ERR_INVALID, "listen on %s: %s",
                      url, nng_strerror(failure));

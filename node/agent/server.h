@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control.pb-c.h"
+#include "tls/identity.h"
 #include "wire/message.h"
 
 /* One request, until it is answered. */
@@ -16,8 +17,9 @@ typedef void server_handler(void *context, struct call *call);
 
 struct server;
 
-/* `credential` must outlive the server. Requests wait until it is started. */
-struct server *server_new(const char *url, const char *credential, struct error *err);
+/* `credential` must outlive the server; `pem` is for a URL of TLS. Requests wait for its start. */
+struct server *server_new(const char *url, const char *credential, const struct tls_pem *pem,
+                          struct error *err);
 void server_start(struct server *server, server_handler *handle, void *context);
 /* Hangs up. Calls that are under way stay valid, and their answers go nowhere. Accepts NULL. */
 void server_stop(struct server *server);

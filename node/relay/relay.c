@@ -68,7 +68,11 @@ static void on_listener(struct watch *watch, UNUSED uint32_t events)
             break;
         if (peer.ss_family != AF_UNIX)
             socket_tune(fd);
-        stream_accept(relay, fd);
+        struct error err;
+        if (relay->config.tls && tls_accept(relay->config.tls, fd, &fd, &err) < 0)
+            log_warn("accept a stream: %s", err.message);
+        else
+            stream_accept(relay, fd);
     }
 
     /* Out of descriptors, say. No new edge will come for those that are queued already. */

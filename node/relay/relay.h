@@ -7,6 +7,7 @@
 #pragma once
 
 #include "instance/instance.h"
+#include "tls/bridge.h"
 #include "wire/ticket.h"
 
 struct relay_config {
@@ -15,6 +16,7 @@ struct relay_config {
     /* Reports that a sandbox ran into a limit. Called on the relay's thread. */
     void (*on_limit)(void *context, const char *sandbox_id, const char *kind, const char *message);
     void *context;
+    struct tls_bridges *tls; /* NULL: streams are plain */
 };
 
 struct relay;

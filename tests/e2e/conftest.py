@@ -13,7 +13,7 @@ from e2b import Sandbox
 
 pytest.register_assert_rewrite("harness")
 
-from harness import REPO, RUNTIMES, Cluster, Envd, Internet, namespaces  # noqa: E402
+from harness import REPO, RUNTIMES, Cluster, Envd, Fleet, Internet, namespaces  # noqa: E402
 
 RUN_FOLDER = pytest.StashKey[Path]()
 CLUSTERS = pytest.StashKey[list[Cluster]]()
@@ -84,10 +84,13 @@ def pytest_runtest_makereport(item):
     return report
 
 
-def make_cluster(config, *flags):
+def binaries_and_home(config):
     binaries = REPO / ("build/asan/bin" if config.getoption("--sanitize") else "build/bin")
-    home = config.stash[RUN_FOLDER] / f"cluster{next(cluster_numbers)}"
-    return Cluster(binaries, home, "--runtime", chosen_runtimes(config)[0], *flags)
+    return binaries, config.stash[RUN_FOLDER] / f"cluster{next(cluster_numbers)}"
+
+
+def make_cluster(config, *flags):
+    return Cluster(*binaries_and_home(config), "--runtime", chosen_runtimes(config)[0], *flags)
 
 
 def show_logs_on_failure(request, cluster):
@@ -149,6 +152,15 @@ def new_cluster(request):
 def private_cluster(new_cluster, use_cluster):
     """A running cluster that the test may harm."""
     return use_cluster(new_cluster().start())
+
+
+@pytest.fixture
+def fleet(request, internet):
+    """A `Fleet` with nothing started yet. Pass it to `use_cluster` once it has an API."""
+    config = request.config
+    with Fleet(*binaries_and_home(config), internet, chosen_runtimes(config)[0]) as fleet:
+        show_logs_on_failure(request, fleet)
+        yield fleet
 
 
 @pytest.fixture

@@ -151,6 +151,16 @@ ROUTES = {
     "GET /tenants/{name}": Rule(OPERATOR),
     "PATCH /tenants/{name}": Rule(OPERATOR),
     "DELETE /tenants/{name}": Rule(OPERATOR),
+    # Nodes
+    "GET /nodes": Rule(OPERATOR),
+    "POST /nodes/tokens": Rule(OPERATOR),
+    "POST /nodes/join": PUBLIC,
+    "GET /nodes/{nodeID}": Rule(OPERATOR),
+    "DELETE /nodes/{nodeID}": Rule(OPERATOR),
+    "POST /nodes/{nodeID}/cordon": Rule(OPERATOR),
+    "POST /nodes/{nodeID}/uncordon": Rule(OPERATOR),
+    "POST /nodes/{nodeID}/drain": Rule(OPERATOR),
+    "DELETE /nodes/{nodeID}/quarantined": Rule(OPERATOR),
 }
 
 TOOLS = {

@@ -2,6 +2,7 @@
 
 from .cluster import Cluster
 from .envd import Envd
+from .fleet import Fleet
 from .internet import Host, Internet
 from .javascript import run_js
 from .mcp import Mcp, ToolError
@@ -16,6 +17,7 @@ __all__ = [
     "RUNTIMES",
     "Cluster",
     "Envd",
+    "Fleet",
     "Host",
     "Internet",
     "Mcp",

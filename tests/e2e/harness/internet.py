@@ -29,7 +29,7 @@ def _serve(server: BaseServer, cleanup: ExitStack) -> None:
 
 
 class Dns:
-    """Answers A queries from `records` over UDP and TCP, and notes each name in `queries`."""
+    """Answers A queries from `records`, which may have wildcards, and notes them in `queries`."""
 
     def __init__(self, address: str, cleanup: ExitStack) -> None:
         self.records: dict[str, str] = {}
@@ -44,10 +44,11 @@ class Dns:
         name = str(request.q.qname).rstrip(".").lower()
         self.queries.append(name)
         reply = request.reply()
-        if name not in self.records:
+        address = self.records.get(name) or self.records.get(f"*.{name.partition('.')[2]}")
+        if not address:
             reply.header.rcode = RCODE.NXDOMAIN
         elif request.q.qtype == QTYPE.A:
-            reply.add_answer(RR(request.q.qname, rdata=A(self.records[name]), ttl=60))
+            reply.add_answer(RR(request.q.qname, rdata=A(address), ttl=60))
         return reply
 
 

@@ -36,6 +36,42 @@ Test(placement, the_emptiest_node_that_can_run_it_wins)
     }
 }
 
+Test(placement, the_state_of_a_node_counts)
+{
+#define NODE(id, reserved_mib, ...)                                                                \
+    {                                                                                              \
+        id, "gvisor", 1000, reserved_mib, 4, __VA_ARGS__                                           \
+    }
+#define HOLDS .has_artifact = true
+    static const struct {
+        struct candidate nodes[2];
+        const char *outcome; /* the node, or words of the error */
+        enum error_code code;
+    } cases[] = {
+        { { NODE("holder", 400, HOLDS), NODE("fetcher", 0, .can_fetch = true) }, "holder" },
+        { { NODE("holder", 600, HOLDS), NODE("fetcher", 0, .can_fetch = true) }, "fetcher" },
+        { { NODE("a", 0, HOLDS, .is_closed = true), NODE("b", 800, HOLDS) }, "b" },
+        { { NODE("a", 0, HOLDS, .is_busy = true), NODE("b", 800, HOLDS) }, "b" },
+        { { NODE("a", 0, HOLDS, .reserved_cpus = 7), NODE("b", 800, HOLDS) }, "b" },
+        { { NODE("a", 0, HOLDS, .is_busy = true), NODE("b", 950, HOLDS) }, "busy", ERR_LIMIT },
+        { { NODE("a", 0, HOLDS, .reserved_cpus = 7), NODE("b", 0, .is_closed = true) },
+          "CPUs",
+          ERR_UNAVAILABLE },
+        { { NODE("a", 0, .is_closed = true), NODE("b", 0, .is_closed = true) },
+          "cordoned",
+          ERR_UNAVAILABLE },
+    };
+    const struct demand demand = { "", 100, 100, 2, 200 };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct error err = { 0 };
+        const struct candidate *node = placement_choose(&demand, cases[i].nodes, 2, &err);
+        cr_expect_eq(err.code, cases[i].code, "case %zu", i);
+        cr_expect(node ? strcmp(node->id, cases[i].outcome) == 0
+                       : strstr(err.message, cases[i].outcome) != NULL,
+                  "case %zu", i);
+    }
+}
+
 Test(placement, an_empty_fleet_is_worth_waiting_for)
 {
     struct error err;

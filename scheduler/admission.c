@@ -1,0 +1,145 @@
+#include "admission.h"
+
+#include <utlist.h>
+
+#include "base/text.h"
+#include "store/observed.h"
+
+/* Those who wait stay due, so that each round sees all of them in the order of their turns. */
+#define RECONSIDER_MS 200
+
+/* What one operation was told in this round, all that ask the same need not be asked about. */
+struct setback {
+    struct bytes wish;
+    struct error why;
+    struct setback *next;
+};
+
+struct demand admission_demand(const struct scheduler *scheduler, const char *runtime,
+                               uint64_t memory_mib, uint64_t cpu_count)
+{
+    const struct scheduler_settings *settings = &scheduler->settings;
+    return (struct demand){ runtime, memory_mib, settings->memory_overcommit_percent, cpu_count,
+                            settings->cpu_overcommit_percent };
+}
+
+int admission_choose(struct scheduler *scheduler, int64_t operation_id, const struct demand *demand,
+                     struct arena *arena, const struct candidate **out, struct error *why,
+                     struct error *err)
+{
+    struct candidate *nodes;
+    size_t count;
+    if (store_node_candidates(scheduler->db, scheduler->epoch, operation_id, arena, &nodes, &count,
+                              err) < 0)
+        return -1;
+    *out = placement_choose(demand, nodes, count, why);
+    return 0;
+}
+
+/* These two return 1 if there is room, 0 and `why` if not, or -1. */
+
+static int place(struct admission *admission, struct due_operation *due, struct error *why,
+                 struct error *err)
+{
+    struct scheduler *scheduler = admission->scheduler;
+    Control__Start *start = due->operation->start;
+    const Control__Resources *size =
+        start->resources ? start->resources : MESSAGE_NEW(admission->arena, control__resources);
+    struct demand demand =
+        admission_demand(scheduler, start->runtime, size->memory_mib, size->cpu_count);
+    const struct candidate *node;
+    if (admission_choose(scheduler, due->id, &demand, admission->arena, &node, why, err) < 0)
+        return -1;
+    if (!node)
+        return 0;
+    due->node_id = node->id;
+    if (store_sandbox_place(scheduler->db, due->sandbox_id, node->id, &due->generation, err) < 0)
+        return -1;
+    if (!node->stand_in)
+        return 1;
+    start->artifact_id = (char *)node->stand_in;
+    return store_operation_restate(scheduler->db, due->id, due->operation, err) < 0 ? -1 : 1;
+}
+
+static int wake(struct admission *admission, const struct due_operation *due, struct error *why,
+                struct error *err)
+{
+    struct scheduler *scheduler = admission->scheduler;
+    struct candidate *nodes;
+    size_t count;
+    if (store_node_candidates(scheduler->db, scheduler->epoch, due->id, admission->arena, &nodes,
+                              &count, err) < 0)
+        return -1;
+
+    struct demand demand = admission_demand(scheduler, "", due->waking_mib, due->waking_cpus);
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(nodes[i].id, due->node_id) && placement_has_room(&demand, &nodes[i]))
+            return 1;
+    }
+    error_format(why, ERR_UNAVAILABLE,
+                 "the sandbox stays paused, since its node is full: kill or pause another");
+    return 0;
+}
+
+/* All that the answer depends on, as bytes. */
+static struct bytes wish_of(const struct due_operation *due, struct arena *arena)
+{
+    Control__Start wish = CONTROL__START__INIT;
+    Control__Resources size = CONTROL__RESOURCES__INIT;
+    if (due->node_id) {
+        size.memory_mib = due->waking_mib;
+        size.cpu_count = due->waking_cpus;
+        wish.resources = &size;
+        wish.artifact_id = arena_printf(arena, "node %s", due->node_id);
+    } else {
+        const Control__Start *start = due->operation->start;
+        wish.resources = start->resources;
+        wish.runtime = start->runtime;
+        /* One that nodes have refused has fewer to choose from than any other. */
+        wish.artifact_id = due->was_refused ? (char *)due->sandbox_id : start->artifact_id;
+    }
+    return message_pack(arena, &wish.base);
+}
+
+static int find_room(struct admission *admission, struct due_operation *due, struct error *why,
+                     struct error *err)
+{
+    struct bytes wish = wish_of(due, admission->arena);
+    struct setback *setback;
+    LL_FOREACH (admission->setbacks, setback) {
+        if (setback->wish.len == wish.len && memcmp(setback->wish.data, wish.data, wish.len) == 0) {
+            *why = setback->why;
+            return 0;
+        }
+    }
+
+    int found = due->node_id ? wake(admission, due, why, err) : place(admission, due, why, err);
+    if (found == 0) {
+        setback = arena_memdup(admission->arena, &(struct setback){ wish, *why }, sizeof *setback);
+        LL_PREPEND(admission->setbacks, setback);
+    }
+    return found;
+}
+
+enum verdict admission_decide(struct admission *admission, struct due_operation *due,
+                              struct error *why, struct error *err)
+{
+    int found = find_room(admission, due, why, err);
+    if (found != 0)
+        return found < 0 ? ADMISSION_FAILED : ADMITTED;
+
+    bool may_wait = why->code == ERR_UNAVAILABLE && !due->refusal.code &&
+                    due->age_ms < admission->scheduler->settings.capacity_wait_ms;
+    if (may_wait || why->code == ERR_LIMIT) {
+        admission->waiting++;
+        scheduler_wake_in(admission->scheduler, RECONSIDER_MS);
+        return KEPT_WAITING;
+    }
+    if (due->refusal.code) {
+        *why = due->refusal;
+        /* To the caller, a node's full disk is a full fleet. */
+        why->code =
+            why->code == ERR_NO_SPACE || why->code == ERR_LIMIT ? ERR_UNAVAILABLE : why->code;
+    }
+    return TURNED_AWAY;
+}
