@@ -1,4 +1,5 @@
 /* Everything that the API serves. */
+#include "code/fronts.h"
 #include "admin/routes.h"
 #include "e2b/cleanup.h"
 #include "e2b/routes.h"
@@ -17,5 +18,7 @@ static const struct front rest_front = {
                                              report_routes, app_routes, NULL },
 };
 
-const struct front *const fronts[] = { &envd_front, &preview_front, &rest_front,
-                                       &mcp_front,  &oauth_front,   NULL };
+const struct front *const fronts[] = { &envd_front,    &interpreter_front,
+                                       &preview_front, &rest_front,
+                                       &execute_front, &mcp_front,
+                                       &oauth_front,   NULL };

@@ -184,6 +184,8 @@ int field_assign_text(const struct field *field, const char *text, struct arena 
         return assign_map(field, text, arena, args, err);
     case FIELD_OBJECT:
         return error_set(err, ERR_INVALID, "must be an object");
+    case FIELD_RECORDS:
+        return error_set(err, ERR_INVALID, "must be an array of objects");
     case FIELD_UNBUILT:
         return error_set(err, ERR_UNSUPPORTED, "is not supported by Paddock");
     }
@@ -218,6 +220,8 @@ static bool is_given(const struct field *field, const void *slot)
         return ((const struct texts *)slot)->count > 0;
     case FIELD_MAP:
         return ((const struct pairs *)slot)->count > 0;
+    case FIELD_RECORDS:
+        return ((const struct records *)slot)->count > 0;
     default:
         return ((const struct maybe_int *)slot)->set;
     }

@@ -21,6 +21,17 @@ struct texts {
     size_t count;
 };
 
+/* One that is malformed has a `fault` and partial `args`, and does not spoil the others. */
+struct record {
+    void *args;
+    const char *fault;
+};
+
+struct records {
+    struct record *items;
+    size_t count;
+};
+
 #define VALUE_OR(maybe, fallback) ((maybe).set ? (maybe).value : (fallback))
 
 enum field_type {
@@ -33,6 +44,7 @@ enum field_type {
     FIELD_LIST,    /* struct texts, at most `max` of them; numbers are taken as text */
     FIELD_MAP,     /* struct pairs, at most `max` bytes in all */
     FIELD_OBJECT,  /* a JSON object whose `members` land in the same struct */
+    FIELD_RECORDS, /* struct records, at most `max`: `members` fill `record_size` bytes for each */
     FIELD_UNBUILT, /* known from E2B but not supported: refused unless it is empty */
 };
 
@@ -54,6 +66,7 @@ struct field {
     enum audience audience;
     const char *const *choices; /* ends with NULL */
     const struct field *members;
+    size_t record_size;
 };
 
 /* NULL if there is none of that name for this audience. */

@@ -1,5 +1,7 @@
 #include "core/field_json.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "base/text.h"
 
@@ -12,9 +14,10 @@ struct decoder {
 };
 
 static const char *const expected[] = {
-    [FIELD_TEXT] = "a string",  [FIELD_BYTES] = "a string",  [FIELD_INT] = "a whole number",
-    [FIELD_BOOL] = "a boolean", [FIELD_CHOICE] = "a string", [FIELD_TIME] = "a string",
-    [FIELD_LIST] = "an array",  [FIELD_MAP] = "an object",   [FIELD_OBJECT] = "an object",
+    [FIELD_TEXT] = "a string",    [FIELD_BYTES] = "a string",  [FIELD_INT] = "a whole number",
+    [FIELD_BOOL] = "a boolean",   [FIELD_CHOICE] = "a string", [FIELD_TIME] = "a string",
+    [FIELD_LIST] = "an array",    [FIELD_MAP] = "an object",   [FIELD_OBJECT] = "an object",
+    [FIELD_RECORDS] = "an array",
 };
 
 static const char *kind_of(const json_t *value)
@@ -84,6 +87,40 @@ static int decode_entries(struct decoder *decoder, const struct field *field, js
     return 0;
 }
 
+static int decode_record(struct decoder *decoder, const struct field *members, json_t *object,
+                         void *args, struct error *err)
+{
+    if (!json_is_object(object))
+        return error_set(err, ERR_INVALID, "each must be an object, not %s", kind_of(object));
+    if (fields_decode(members, object, decoder->audience, decoder->arena, args, err) < 0)
+        return -1;
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        if (!json_is_null(value) && !field_find(members, name, decoder->audience))
+            return error_set(err, ERR_INVALID, "there is no field '%s'", name);
+    }
+    return fields_check_required(members, decoder->audience, args, err);
+}
+
+static int decode_records(struct decoder *decoder, const struct field *field, json_t *array,
+                          struct records *out, struct error *err)
+{
+    size_t count = json_array_size(array);
+    if (count > (size_t)field->max)
+        return error_set(err, ERR_INVALID, "has more than %" PRId64 " items", field->max);
+
+    *out = (struct records){ ARENA_NEW(decoder->arena, struct record, count), count };
+    for (size_t i = 0; i < count; i++) {
+        struct record *record = &out->items[i];
+        record->args = arena_alloc(decoder->arena, field->record_size);
+        struct error why;
+        if (decode_record(decoder, field->members, json_array_get(array, i), record->args, &why))
+            record->fault = arena_strdup(decoder->arena, why.message);
+    }
+    return 0;
+}
+
 static bool is_whole(const json_t *value)
 {
     double real = json_real_value(value);
@@ -134,6 +171,8 @@ static int decode_value(struct decoder *decoder, const struct field *field, json
                                 decoder->args, err);
     if (type == FIELD_LIST && json_is_array(value))
         return decode_items(decoder, field, value, err);
+    if (type == FIELD_RECORDS && json_is_array(value))
+        return decode_records(decoder, field, value, slot, err);
     if (type == FIELD_MAP && json_is_object(value))
         return decode_entries(decoder, field, value, err);
     if (type == FIELD_MAP && json_is_array(value) && lenient)

@@ -40,6 +40,10 @@ static json_t *shape_of(const struct field *field, enum audience audience)
                                    : strings_in("object", "additionalProperties");
     case FIELD_OBJECT:
         return fields_schema(field->members, audience);
+    case FIELD_RECORDS:
+        return json_pack("{ss so sI}", "type", "array", "items",
+                         fields_schema(field->members, audience), "maxItems",
+                         (json_int_t)field->max);
     case FIELD_UNBUILT:
         return json_pack("{ss}", "description", "Not supported: answered with 501 unless empty.");
     }

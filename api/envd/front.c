@@ -49,28 +49,33 @@ static int handle_envs(struct request *req, UNUSED void *args, struct error *err
     return reply_json(req, 200, json_of_pairs(&env));
 }
 
-/* A browser's preflight, or a mistake. An unknown call must not look like a missing file. */
-static int handle_other(struct request *req, UNUSED void *args, struct error *err)
+int envd_reply_preflight(struct request *req, const char *methods)
 {
-    if (!text_equal(req->method, "OPTIONS"))
-        return error_set(err, connect_is_call(req) ? ERR_UNSUPPORTED : ERR_NOT_FOUND,
-                         "there is no route %s %s on port %d", req->method, req->path, GUEST_PORT);
-
     const char *headers = request_header(req, "Access-Control-Request-Headers");
-    reply_header(req, "Access-Control-Allow-Methods", "GET, HEAD, POST");
+    reply_header(req, "Access-Control-Allow-Methods", methods);
     reply_header(req, "Access-Control-Allow-Headers", text_is_empty(headers) ? "*" : headers);
     reply_header(req, "Access-Control-Max-Age", "7200");
     return reply_empty(req, 204);
 }
 
+/* A browser's preflight, or a mistake. An unknown call must not look like a missing file. */
+static int handle_other(struct request *req, UNUSED void *args, struct error *err)
+{
+    if (text_equal(req->method, "OPTIONS"))
+        return envd_reply_preflight(req, "GET, HEAD, POST");
+    return error_set(err, connect_is_call(req) ? ERR_UNSUPPORTED : ERR_NOT_FOUND,
+                     "there is no route %s %s on port %d", req->method, req->path, GUEST_PORT);
+}
+
 static const struct action health = { "sandbox.health", "Whether it runs.", SCOPE_PUBLIC };
 static const struct action envs = { "command.environment", "The variables.", SCOPE_EXEC };
-static const struct action preflight = { "preflight", "What a browser may send.", SCOPE_PUBLIC };
+const struct action envd_preflight_action = { "preflight", "What a browser may send.",
+                                              SCOPE_PUBLIC };
 
 static const struct route plain_routes[] = {
     { "GET", "/health", &health, handle_health, 204 },
     { "GET", "/envs", &envs, handle_envs, 200 },
-    { "*", "/*", &preflight, handle_other, 204, BODY_STREAMED },
+    { "*", "/*", &envd_preflight_action, handle_other, 204, BODY_STREAMED },
     { 0 },
 };
 
@@ -87,9 +92,7 @@ static bool claims(struct request *req)
            text_equal(req->path, "/health") || text_equal(req->path, "/envs");
 }
 
-/* Any page may call, as no cookie counts here. Nothing from a guest may act as our origin's page.
- */
-static void add_common_headers(struct request *req)
+void envd_add_common_headers(struct request *req)
 {
     reply_header(req, "Access-Control-Allow-Origin", "*");
     reply_header(req, "Access-Control-Expose-Headers", "*");
@@ -100,8 +103,8 @@ static void add_common_headers(struct request *req)
 
 static int authenticate(struct request *req, struct error *err)
 {
-    add_common_headers(req);
-    if (req->route->action == &preflight)
+    envd_add_common_headers(req);
+    if (req->route->action == &envd_preflight_action)
         return 0;
     req->front_state = ARENA_NEW(&req->arena, struct access, 1);
     if (access_check(req, req->front_state, err) < 0)

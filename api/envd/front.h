@@ -16,3 +16,10 @@ const char *envd_user(const struct request *req);
 
 /* Takes the buffer's contents, which are JSON. */
 int envd_reply(struct request *req, struct buffer *json);
+
+/* The interpreter's port treats browsers the same way. */
+extern const struct action envd_preflight_action;
+/* Any page may call, as no cookie counts here. Nothing from a guest may act as our origin's page.
+ */
+void envd_add_common_headers(struct request *req);
+int envd_reply_preflight(struct request *req, const char *methods);

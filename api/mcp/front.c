@@ -9,7 +9,7 @@
 
 #define MAX_MESSAGE (16 * MIB)
 
-static const struct toolset *const toolsets[] = { &fleet_toolset, NULL };
+static const struct toolset *const toolsets[] = { &fleet_toolset, &code_toolset, NULL };
 
 /* Each tool is admitted on its own. */
 static const struct action mcp_action = { "mcp", "Speak the Model Context Protocol.",
@@ -126,6 +126,7 @@ static void reply_refusal(struct request *req, const struct error *err)
 static const struct route routes[] = {
     ENDPOINT("/mcp"),
     ENDPOINT("/mcp/v1"),
+    ENDPOINT("/mcp/code"),
     { 0 },
 };
 

@@ -72,29 +72,11 @@ static int send_body(void *context, const char *data, size_t len, struct error *
     return send_bytes(exchange, chunk.data, chunk.len, err);
 }
 
-static int read_head(struct exchange *exchange, struct error *err)
-{
-    struct upstream *upstream = exchange->visit->upstream;
-    struct buffer *early = &upstream->channel.early;
-    for (;;) {
-        ssize_t len = response_parse_head(&exchange->response,
-                                          (struct bytes){ early->data, early->len }, err);
-        if (len != 0) {
-            buffer_consume(early, MAX(len, 0));
-            return len < 0 ? -1 : 0;
-        }
-        ssize_t got = channel_read_ahead(&upstream->channel);
-        if (upstream_settle(upstream, got, &exchange->req->call, err) < 0)
-            return -1;
-        if (got == 0)
-            return error_set(err, ERR_BAD_REPLY, "The sandbox's server hung up without an answer");
-    }
-}
-
 static int read_final_head(struct exchange *exchange, struct error *err)
 {
     for (int interim = 0; interim < MAX_INTERIM_REPLIES; interim++) {
-        if (read_head(exchange, err) < 0)
+        if (upstream_read_head(exchange->visit->upstream, &exchange->response, &exchange->req->call,
+                               err) < 0)
             return -1;
         unsigned status = exchange->response.status;
         if (status >= 200 || (status == 101 && exchange->is_upgrade))
@@ -106,16 +88,8 @@ static int read_final_head(struct exchange *exchange, struct error *err)
 static ssize_t read_body(void *context, char *data, size_t capacity, struct error *err)
 {
     struct exchange *exchange = context;
-    struct upstream *upstream = exchange->visit->upstream;
-    ssize_t len = 0;
-    while (len == 0 && !exchange->response.is_complete) {
-        ssize_t got = channel_read(&upstream->channel, data, capacity);
-        if (upstream_settle(upstream, got, &exchange->req->call, err) < 0)
-            return -1;
-        if (got >= 0)
-            len = response_parse_body(&exchange->response, data, got, err);
-    }
-    return len;
+    return upstream_read_body(exchange->visit->upstream, &exchange->response, &exchange->req->call,
+                              data, capacity, err);
 }
 
 static void copy_reply_headers(struct exchange *exchange)

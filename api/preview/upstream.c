@@ -76,3 +76,35 @@ int upstream_settle(struct upstream *upstream, ssize_t result, const struct call
         return call_wait(call, upstream->channel.fd, POLLIN, NO_DEADLINE, err);
     return 0;
 }
+
+int upstream_read_head(struct upstream *upstream, struct response *response,
+                       const struct call *call, struct error *err)
+{
+    struct buffer *early = &upstream->channel.early;
+    for (;;) {
+        ssize_t len = response_parse_head(response, (struct bytes){ early->data, early->len }, err);
+        if (len != 0) {
+            buffer_consume(early, MAX(len, 0));
+            return len < 0 ? -1 : 0;
+        }
+        ssize_t got = channel_read_ahead(&upstream->channel);
+        if (upstream_settle(upstream, got, call, err) < 0)
+            return -1;
+        if (got == 0)
+            return error_set(err, ERR_BAD_REPLY, "The sandbox's server hung up without an answer");
+    }
+}
+
+ssize_t upstream_read_body(struct upstream *upstream, struct response *response,
+                           const struct call *call, char *data, size_t capacity, struct error *err)
+{
+    ssize_t len = 0;
+    while (len == 0 && !response->is_complete) {
+        ssize_t got = channel_read(&upstream->channel, data, capacity);
+        if (upstream_settle(upstream, got, call, err) < 0)
+            return -1;
+        if (got >= 0)
+            len = response_parse_body(response, data, got, err);
+    }
+    return len;
+}

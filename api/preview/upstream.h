@@ -3,6 +3,7 @@
 
 #include "core/call.h"
 #include "preview/channel.h"
+#include "preview/response.h"
 #include "service/link.h"
 
 struct upstream {
@@ -23,3 +24,9 @@ int upstream_start_tls(struct upstream *upstream, const struct call *call, struc
  */
 int upstream_settle(struct upstream *upstream, ssize_t result, const struct call *call,
                     struct error *err);
+
+/* Block for the head of an HTTP reply, and for a piece of its body; 0 is the body's end. */
+int upstream_read_head(struct upstream *upstream, struct response *response,
+                       const struct call *call, struct error *err);
+ssize_t upstream_read_body(struct upstream *upstream, struct response *response,
+                           const struct call *call, char *data, size_t capacity, struct error *err);

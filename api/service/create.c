@@ -91,9 +91,9 @@ static int choose_size(struct call *call, const struct create_args *args,
         return -1;
     if (!text_equal(plan->sandbox.type, source->type)) {
         const struct sandbox_type *type = type_pick(&types, plan->sandbox.type, err);
-        if (!type)
+        usual = type ? &type->resources : args->own_size;
+        if (!usual)
             return -1;
-        usual = &type->resources;
     }
 
     Control__Resources *size = arena_memdup(call->arena, usual, sizeof *usual);

@@ -29,7 +29,8 @@ struct create_args {
 
     /* Set by the front. */
     bool lasting; /* unless told otherwise it runs an hour, then pauses, and traffic wakes it */
-    const Control__Egress *egress; /* in place of `network`'s and of the tenant's default */
+    const Control__Egress *egress;      /* in place of `network`'s and of the tenant's default */
+    const Control__Resources *own_size; /* what `type` means unless an operator has defined it */
     const char *idempotency_key;
     struct bytes request; /* what a repeat under that key must equal */
 };

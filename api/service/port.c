@@ -1,4 +1,5 @@
 #include "service/port.h"
+#include "service/interpreter.h"
 
 #include "base/encoding.h"
 #include "base/id.h"
@@ -98,8 +99,8 @@ struct exposure port_exposure(struct call *call, const char *region, const struc
 
 int port_check_offered(int64_t port, struct error *err)
 {
-    if (port == GUEST_PORT)
-        return error_set(err, ERR_INVALID, "port %d is Paddock's own", GUEST_PORT);
+    if (port == GUEST_PORT || port == INTERPRETER_PORT)
+        return error_set(err, ERR_INVALID, "port %d is Paddock's own", (int)port);
     return 0;
 }
 

@@ -3,6 +3,9 @@
 
 #include "client/envd.h"
 
+/* As timeout(1) has them, out of the way of most commands' own. */
+#define EXIT_TIMED_OUT 124
+#define EXIT_NOT_RUN 125
 #define EXIT_BY_SIGNAL 128
 
 /* Output is gathered in the buffer if there is one, and otherwise written to the descriptor. */

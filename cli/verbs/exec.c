@@ -7,10 +7,6 @@
 #include "output.h"
 #include "verbs/verbs.h"
 
-/* As timeout(1) has them, out of the way of most commands' own. */
-#define EXIT_TIMED_OUT 124
-#define EXIT_NOT_RUN 125
-
 struct exec_options {
     const char *user, *cwd;
     struct setting_list env;

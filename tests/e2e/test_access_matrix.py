@@ -46,6 +46,8 @@ OAUTH_CLIENTS = Rule(set(), refusal="unauthenticated")  # no API key counts here
 CREATE = Rule(MAKERS, send={"templateID": MISSING})
 CLEANUP = Rule(MAKERS, send={"metadata": {"owner": "nobody"}})
 SNAPSHOT = {"target": "snapshot", "hidden_from": ("outsider", "named")}
+NO_PROGRAM = {"language": "none", "code": "none"}
+CONTEXTS = on_running(OWNERS | {"nobody"})  # the SDKs send no token to these
 
 ROUTES = {
     "GET /healthz": PUBLIC,
@@ -133,6 +135,16 @@ ROUTES = {
     "POST /filesystem.Filesystem/MakeDir": on_running(OWNERS, path="/tmp/a"),
     "POST /filesystem.Filesystem/Move": on_running(OWNERS, source="/tmp/a", destination="/tmp/b"),
     "POST /filesystem.Filesystem/Remove": on_running(OWNERS, path="/tmp/b"),
+    # Running code
+    "POST /mcp/code": Rule(ANY_KEY),
+    "POST /v1/execute": Rule(MAKERS - {"named"}, send=NO_PROGRAM),
+    "POST /v1/execute/batch": Rule(MAKERS - {"named"}, send={"executions": [NO_PROGRAM]}),
+    "GET /v1/languages": Rule(ANY_KEY),
+    "POST /execute": on_running(OWNERS, code=""),
+    "GET /contexts": CONTEXTS,
+    "POST /contexts": CONTEXTS,
+    "POST /contexts/{context_id}/restart": CONTEXTS,
+    "DELETE /contexts/{context_id}": CONTEXTS,
     # Administration
     "POST /keys": Rule(ADMINS, send={"name": "made", "preset": "read-only"}),
     "GET /keys": Rule(ADMINS),
@@ -216,6 +228,8 @@ def call_route(client, route, operation, rule, thing):
     headers = {"Upgrade": "tcp"} if path.endswith("/tunnel") else {}
     if {"AccessToken": []} in operation["security"]:
         headers["E2b-Sandbox-Id"] = thing
+    if path.startswith(("/execute", "/contexts")):
+        headers["E2b-Sandbox-Port"] = "49999"
 
     if path.endswith(STREAMS):
         headers["Content-Type"] = "application/connect+json"
