@@ -3,11 +3,19 @@ project(paddock VERSION 0.1.0 LANGUAGES C)
 
 set(PADDOCK_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 option(PADDOCK_TESTS "Build the unit tests, which need Criterion" ON)
+option(PADDOCK_CLIENT_ONLY "Build only the client verbs of paddock, for any Unix" OFF)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/flags.cmake)
 include(cmake/targets.cmake)
+
+if(PADDOCK_CLIENT_ONLY)
+  set(PADDOCK_TESTS OFF)
+  add_subdirectory(common/base)
+  add_subdirectory(cli)
+  return()
+endif()
 
 if(PADDOCK_TESTS)
   enable_testing()

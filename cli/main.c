@@ -4,14 +4,21 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "mcp/verbs.h"
 #include "output.h"
 #include "up/verbs.h"
 #include "verbs/verbs.h"
 
 static const struct verb *const verbs[] = {
+#ifndef PADDOCK_CLIENT_ONLY
     &verb_up,
     &verb_down,
     &verb_doctor,
+#endif
+    &verb_login,
+    &verb_logout,
+    &verb_mcp_config,
+    &verb_mcp_serve, /* after the other, since it also answers to a bare `mcp` */
     &verb_create,
     &verb_list,
     &verb_get,
@@ -105,12 +112,12 @@ static bool asks_for_help(const char *word)
     return text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
 }
 
-static int dispatch(int count, char **words)
+static int dispatch(const char *program, int count, char **words)
 {
     for (size_t i = 0; i < ARRAY_LEN(verbs); i++) {
         int used = MAX(match_name(verbs[i]->name, words), match_name(verbs[i]->alias, words));
         if (used)
-            return verb_main(verbs[i], count - used + 1, words + used - 1);
+            return verb_main(verbs[i], program, count - used + 1, words + used - 1);
     }
     bool help = asks_for_help(words[1]);
     if (list_verbs(help ? stdout : stderr, words[0]))
@@ -145,7 +152,7 @@ int main(int argc, char **argv)
 
     fill_standard_descriptors();
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    int status = dispatch(argc - 1, argv + 1);
+    int status = dispatch(argv[0], argc - 1, argv + 1);
     curl_global_cleanup();
     return status;
 }

@@ -87,10 +87,10 @@ static int parse_and_run(const struct verb *verb, int argc, char **argv, struct 
     return verb->run(call, err);
 }
 
-int verb_main(const struct verb *verb, int argc, char **argv)
+int verb_main(const struct verb *verb, const char *program, int argc, char **argv)
 {
     auto_arena struct arena arena = { 0 };
-    struct call call = { .arena = &arena, .program = "paddock" };
+    struct call call = { .arena = &arena, .program = program };
     struct error err = { 0 };
 
     int result = parse_and_run(verb, argc, argv, &call, &err);

@@ -32,4 +32,4 @@ struct verb {
 };
 
 /* `argv[0]` is the last word of the verb's name. Prints any error, and returns the exit status. */
-int verb_main(const struct verb *verb, int argc, char **argv);
+int verb_main(const struct verb *verb, const char *program, int argc, char **argv);

@@ -76,5 +76,15 @@ void call_finish(struct call *call, const struct error *failure);
 /* A part of the call that needs an audit row, and so a call_finish, of its own. */
 struct call call_branch(const struct call *call, const struct action *action);
 
+/* Admits a branch for `action`, calls `service(branch, arguments..., err)` and finishes the branch.
+ */
+#define CALL_PART(call, action, err, service, ...)                                                 \
+    ({                                                                                             \
+        struct call part = call_branch(call, action);                                              \
+        bool failed = call_admit(&part, action, err) < 0 || service(&part, __VA_ARGS__, err) < 0;  \
+        call_finish(&part, failed ? (err) : NULL);                                                 \
+        failed ? -1 : 0;                                                                           \
+    })
+
 /* fd_wait that gives up with ERR_CANCELLED when the client hangs up or the API stops. */
 int call_wait(const struct call *call, int fd, short events, int64_t deadline, struct error *err);

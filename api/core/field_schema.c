@@ -41,9 +41,9 @@ static json_t *shape_of(const struct field *field, enum audience audience)
     case FIELD_OBJECT:
         return fields_schema(field->members, audience);
     case FIELD_RECORDS:
-        return json_pack("{ss so sI}", "type", "array", "items",
+        return json_pack("{ss so so*}", "type", "array", "items",
                          fields_schema(field->members, audience), "maxItems",
-                         (json_int_t)field->max);
+                         audience == FOR_MCP ? NULL : json_integer(field->max));
     case FIELD_UNBUILT:
         return json_pack("{ss}", "description", "Not supported: answered with 501 unless empty.");
     }

@@ -94,3 +94,8 @@ json_t *json_of_members(const struct member *members, size_t count)
     }
     return object;
 }
+
+size_t json_rendered_len(const json_t *value)
+{
+    return json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
+}

@@ -23,3 +23,5 @@ struct member {
 };
 
 json_t *json_of_members(const struct member *members, size_t count);
+/* What the value takes up when rendered. */
+size_t json_rendered_len(const json_t *value);

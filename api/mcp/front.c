@@ -9,7 +9,8 @@
 
 #define MAX_MESSAGE (16 * MIB)
 
-static const struct toolset *const toolsets[] = { &fleet_toolset, &code_toolset, NULL };
+static const struct toolset *const toolsets[] = { &bound_toolset, &code_toolset, &named_toolset,
+                                                  NULL };
 
 /* Each tool is admitted on its own. */
 static const struct action mcp_action = { "mcp", "Speak the Model Context Protocol.",
@@ -62,6 +63,13 @@ static const struct toolset *toolset_at(const char *path)
     return &fleet_toolset;
 }
 
+static void bind_client(struct caller *caller, struct tool_client *client)
+{
+    client->sandbox_name = client->sandbox_name ?: caller->limits.sandbox_name ?: DEFAULT_SANDBOX_NAME;
+    if (caller_has(caller, SCOPE_BOUND))
+        caller->scopes |= WORK_SCOPES;
+}
+
 static int handle_post(struct request *req, UNUSED void *args, struct error *err)
 {
     const uint32_t *token_scopes = req->front_state;
@@ -75,7 +83,10 @@ static int handle_post(struct request *req, UNUSED void *args, struct error *err
     };
     if (read_client(req, &request->headers.client, err) < 0)
         return -1;
-    request->toolset = toolset_at(req->route->path);
+    request->toolset =
+        request->headers.client.sandbox_name ? &bound_toolset : toolset_at(req->route->path);
+    if (request->toolset == &bound_toolset)
+        bind_client(&req->call.caller, &request->headers.client);
     return mcp_respond(req, request, err);
 }
 
@@ -124,10 +135,8 @@ static void reply_refusal(struct request *req, const struct error *err)
 /* clang-format on */
 
 static const struct route routes[] = {
-    ENDPOINT("/mcp"),
-    ENDPOINT("/mcp/v1"),
-    ENDPOINT("/mcp/code"),
-    { 0 },
+    ENDPOINT("/mcp"),         ENDPOINT("/mcp/v1"),    ENDPOINT("/mcp/code"),
+    ENDPOINT("/mcp/sandbox"), ENDPOINT("/mcp/named"), { 0 },
 };
 
 const struct front mcp_front = {

@@ -6,12 +6,27 @@
 #include "base/text.h"
 #include "core/field_json.h"
 #include "mcp/errand.h"
+#include "service/quota.h"
 
 const struct field no_fields[] = { { 0 } };
 
 static const struct field *fields_of(const struct tool *tool)
 {
     return tool->fields ? tool->fields : tool->action->fields;
+}
+
+struct tool_list tool_list_begin(void)
+{
+    return (struct tool_list){ json_array() };
+}
+
+bool tool_list_add(struct tool_list *list, json_t *item)
+{
+    list->len += json_rendered_len(item) + 1;
+    if (list->len <= RESULT_BUDGET || json_array_size(list->items) == 0)
+        return json_array_append_new(list->items, item) == 0;
+    json_decref(item);
+    return false;
 }
 
 const struct tool *toolset_find(const struct toolset *toolset, const char *name)
@@ -155,6 +170,21 @@ static struct invocation *invocation_of(struct call *call)
 const struct tool_client *tool_client(struct call *call)
 {
     return invocation_of(call)->client;
+}
+
+void tool_prepare_create(struct call *call, struct create_args *args)
+{
+    const struct tool_client *client = tool_client(call);
+    args->lasting = true;
+    args->usual_type = client->default_type;
+    if (!args->timers.timeout_s.set)
+        args->timers.timeout_s = client->default_ttl_s;
+}
+
+struct maybe_int tool_lasting_timeout(struct call *call, struct maybe_int asked_s)
+{
+    asked_s = asked_s.set ? asked_s : tool_client(call)->default_ttl_s;
+    return (struct maybe_int){ true, quota_timeout(&call->caller, asked_s, LASTING_TIMEOUT_S) };
 }
 
 void tool_progress(struct call *call, const char *fmt, ...)

@@ -3,6 +3,7 @@
 
 #include "core/call.h"
 #include "mcp/shape.h"
+#include "service/create.h"
 
 enum tool_hint {
     READ_ONLY = 1 << 0,
@@ -26,6 +27,12 @@ struct tool {
 };
 
 extern const struct field no_fields[];
+
+/* For a tool's list or page, as JSON. Clients cut a result at about 32 KB. */
+#define RESULT_BUDGET (30 * KIB)
+/* Where a toolset keeps its work. */
+#define WORKSPACE "/workspace"
+#define DEFAULT_SANDBOX_NAME "default"
 
 struct toolset {
     const char *path; /* which front.c must have a route for */
@@ -54,6 +61,16 @@ struct invocation {
     json_t *meta, *image;
 };
 
+/* An array that stays within RESULT_BUDGET, but always takes one item. The caller owns `items`. */
+struct tool_list {
+    json_t *items;
+    size_t len;
+};
+
+struct tool_list tool_list_begin(void);
+/* Takes the reference. False if there was no room. */
+bool tool_list_add(struct tool_list *list, json_t *item);
+
 /* NULL if there is none of that name. */
 const struct tool *toolset_find(const struct toolset *toolset, const char *name);
 /* The `tools` of tools/list: those that the caller may use. */
@@ -70,6 +87,10 @@ json_t *tool_call(const struct tool *tool, struct invocation *invocation, json_t
  */
 
 const struct tool_client *tool_client(struct call *call);
+/* Makes it a sandbox that lasts, with the size and deadline that the client asks for by default. */
+void tool_prepare_create(struct call *call, struct create_args *args);
+/* What was asked for, else the client's default, else an hour or the most that the tenant may. */
+struct maybe_int tool_lasting_timeout(struct call *call, struct maybe_int asked_s);
 /* What the next progress notification says. */
 void tool_progress(struct call *call, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 /* Whether the client took the call back, rather than lost its key or this API. */

@@ -4,8 +4,6 @@
 #include "policy/cleanup.h"
 #include "service/token.h"
 
-#define TOKEN_DIGITS 64
-
 static char *token_if(struct arena *arena, bool wanted)
 {
     char *token = arena_alloc(arena, TOKEN_DIGITS + 1);

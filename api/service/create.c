@@ -13,7 +13,6 @@
 #include "service/type.h"
 #include "wire/guest.h"
 
-#define LASTING_TIMEOUT_S 3600
 #define NAMED_IDLE_TIMEOUT_S 900
 
 static int choose_expiry(const struct create_args *args, Control__Expiry *out, struct error *err)
@@ -85,7 +84,7 @@ static int choose_size(struct call *call, const struct create_args *args,
                        struct error *err)
 {
     const Control__Resources *usual = source->resources;
-    plan->sandbox.type = args->type ? args->type : template_type(source);
+    plan->sandbox.type = args->type ?: source->type ?: args->usual_type ?: template_type(source);
     struct type_list types;
     if (type_list(call, &types, err) < 0 || check_offered(&types, args, err) < 0)
         return -1;

@@ -31,9 +31,12 @@ struct create_args {
     bool lasting; /* unless told otherwise it runs an hour, then pauses, and traffic wakes it */
     const Control__Egress *egress;      /* in place of `network`'s and of the tenant's default */
     const Control__Resources *own_size; /* what `type` means unless an operator has defined it */
+    const char *usual_type;             /* in place of the template's, unless that is a snapshot */
     const char *idempotency_key;
     struct bytes request; /* what a repeat under that key must equal */
 };
+
+#define LASTING_TIMEOUT_S 3600
 
 extern const struct action sandbox_create_action;
 

@@ -172,6 +172,18 @@ int sandbox_pause(struct call *call, const struct pause_args *args, struct error
     return operation_run(call, (struct intent){ sandbox.id, &operation }, err);
 }
 
+int sandbox_hold(struct call *call, const struct pause_args *args, struct sandbox *out,
+                 struct error *err)
+{
+    struct error failure = { 0 };
+    bool failed = sandbox_pause(call, args, &failure) < 0;
+    if (sandbox_find(call, args->sandbox_id, out, err) < 0)
+        return -1;
+    if (failed && (failure.code != ERR_CONFLICT || out->status->state != CONTROL__STATE__PAUSED))
+        return error_set(err, failure.code, "%s", failure.message);
+    return 0;
+}
+
 int sandbox_connect(struct call *call, const struct connect_args *args, struct sandbox *out,
                     bool *resumed, struct error *err)
 {

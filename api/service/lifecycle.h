@@ -81,6 +81,9 @@ int sandbox_retime(struct call *call, const struct retime_args *args, struct san
                    struct error *err);
 /* ERR_CONFLICT if it is paused already. */
 int sandbox_pause(struct call *call, const struct pause_args *args, struct error *err);
+/* The same, but one that is paused already is left so. */
+int sandbox_hold(struct call *call, const struct pause_args *args, struct sandbox *out,
+                 struct error *err);
 /* Resumes it if it is paused, and otherwise only extends its deadline. */
 int sandbox_connect(struct call *call, const struct connect_args *args, struct sandbox *out,
                     bool *resumed, struct error *err);

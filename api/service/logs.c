@@ -2,22 +2,16 @@
 
 #include "base/clock.h"
 
-#define MAX_LINES 1000
-
-enum {
-    FORWARD,
-    BACKWARD
-};
-
 static const struct field logs_fields[] = {
     SANDBOX_FIELD(struct logs_args),
     { "start", FIELD_INT, offsetof(struct logs_args, start_ms), "From this Unix millisecond on.",
       "cursor", .max = LATEST_UNIX_MS },
     { "limit", FIELD_INT, offsetof(struct logs_args, limit), "The most lines; 1,000 by default.",
-      .min = 1, .max = MAX_LINES },
+      .min = 1, .max = MAX_LOG_LINES },
     { "direction", FIELD_CHOICE, offsetof(struct logs_args, direction),
       "backward gives the newest first, and starts from now by default.",
-      .choices = (const char *const[]){ [FORWARD] = "forward", [BACKWARD] = "backward", NULL } },
+      .choices =
+          (const char *const[]){ [LOGS_FORWARD] = "forward", [LOGS_BACKWARD] = "backward", NULL } },
     { 0 },
 };
 
@@ -38,9 +32,9 @@ int sandbox_logs(struct call *call, const struct logs_args *args, struct sandbox
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db)
         return -1;
-    bool is_backward = args->direction.value == BACKWARD;
+    bool is_backward = args->direction.value == LOGS_BACKWARD;
     struct event_range range = { VALUE_OR(args->start_ms, is_backward ? LATEST_UNIX_MS : 0),
-                                 is_backward, VALUE_OR(args->limit, MAX_LINES) };
+                                 is_backward, VALUE_OR(args->limit, MAX_LOG_LINES) };
     return store_events_list(db, sandbox.tenant_id, sandbox.id, range, call->arena, out, count,
                              err);
 }

@@ -4,6 +4,13 @@
 #include "service/sandbox.h"
 #include "store/events.h"
 
+#define MAX_LOG_LINES 1000
+
+enum logs_direction {
+    LOGS_FORWARD,
+    LOGS_BACKWARD
+};
+
 struct logs_args {
     const char *sandbox_id;
     struct maybe_int start_ms;

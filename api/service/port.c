@@ -9,15 +9,9 @@
 #include "store/revocations.h"
 #include "wire/guest.h"
 
-#define PORT_FIELD                                                                                 \
-    {                                                                                              \
-        "port", FIELD_INT, offsetof(struct port_args, port), "A TCP port in the sandbox.",         \
-            .min = 1, .max = UINT16_MAX, .required = true                                          \
-    }
-
 static const struct field expose_fields[] = {
     SANDBOX_FIELD(struct port_args),
-    PORT_FIELD,
+    PORT_FIELD(struct port_args),
     { "access", FIELD_CHOICE, offsetof(struct port_args, access),
       "public: anybody. token, the default: whoever has the URL with its token. slug: whoever has "
       "a URL under a random name, which does not show the sandbox's id.",
@@ -27,7 +21,9 @@ static const struct field expose_fields[] = {
     { 0 },
 };
 
-static const struct field port_fields[] = { SANDBOX_FIELD(struct port_args), PORT_FIELD, { 0 } };
+static const struct field port_fields[] = { SANDBOX_FIELD(struct port_args),
+                                            PORT_FIELD(struct port_args),
+                                            { 0 } };
 
 const struct action port_expose_action = {
     "port.expose", "Give a port a preview URL.", SCOPE_SANDBOX_WRITE,

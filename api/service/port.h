@@ -13,6 +13,12 @@ struct port_args {
     struct maybe_int access; /* enum port_access */
 };
 
+/* clang-format off */
+#define PORT_FIELD(args_type)                                                                      \
+    { "port", FIELD_INT, offsetof(args_type, port), "A TCP port in the sandbox.", .min = 1,        \
+      .max = UINT16_MAX, .required = true }
+/* clang-format on */
+
 struct exposure {
     uint16_t port;
     enum port_access access;

@@ -139,6 +139,13 @@ static void show_as_ended(struct sandbox *sandbox, struct arena *arena)
     sandbox->status = status;
 }
 
+void sandbox_list_shorten(struct sandbox_list *list, size_t count, struct arena *arena)
+{
+    const struct sandbox *last = &list->items[count - 1];
+    list->count = count;
+    list->next_token = page_token(arena, (struct position){ last->created_us, last->id });
+}
+
 int sandbox_list(struct call *call, const struct list_args *args, struct sandbox_list *out,
                  struct error *err)
 {
@@ -156,9 +163,7 @@ int sandbox_list(struct call *call, const struct list_args *args, struct sandbox
             show_as_ended(sandbox, call->arena);
     }
     out->next_token = NULL;
-    if (page_trim(&page, &out->count)) {
-        const struct sandbox *last = &out->items[out->count - 1];
-        out->next_token = page_token(call->arena, (struct position){ last->created_us, last->id });
-    }
+    if (page_trim(&page, &out->count))
+        sandbox_list_shorten(out, out->count, call->arena);
     return 0;
 }

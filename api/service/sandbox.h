@@ -7,6 +7,7 @@
 #include "stored.pb-c.h"
 
 #define MAX_METADATA_BYTES (16 * KIB)
+#define TOKEN_DIGITS 64
 
 /* The row of a field table that names the sandbox to act on. */
 #define SANDBOX_FIELD(args_type)                                                                   \
@@ -89,5 +90,8 @@ struct sandbox_list {
     const char *next_token; /* NULL on the last page */
 };
 
+/* Ends the page after `count` of its sandboxes, at least one, and leads the next one on from there.
+ */
+void sandbox_list_shorten(struct sandbox_list *list, size_t count, struct arena *arena);
 int sandbox_list(struct call *call, const struct list_args *args, struct sandbox_list *out,
                  struct error *err);

@@ -9,8 +9,6 @@
 #include "service/quota.h"
 #include "store/artifacts.h"
 
-#define MAX_FORKS 100
-
 static const struct field snapshot_fields[] = {
     SANDBOX_FIELD(struct snapshot_args),
     { "name", FIELD_TEXT, offsetof(struct snapshot_args, name),

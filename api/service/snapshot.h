@@ -4,6 +4,8 @@
 #include "service/sandbox.h"
 #include "service/template.h"
 
+#define MAX_FORKS 100
+
 struct snapshot_args {
     const char *sandbox_id;
     const char *name;

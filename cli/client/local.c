@@ -86,8 +86,8 @@ int local_cluster_find(struct arena *arena, const char *url, struct local_cluste
                          search.closed_dir);
     if (search.matches == 0)
         return error_set(err, ERR_NOT_FOUND,
-                         "no cluster is running here: start one with 'sudo paddock up', or set "
-                         "PADDOCK_URL and PADDOCK_API_KEY");
+                         "no cluster is running here: start one with 'sudo paddock up', use "
+                         "'paddock login URL', or set PADDOCK_URL and PADDOCK_API_KEY");
     if (search.matches > 1 && !text_equal(search.best.dir, DEFAULT_CLUSTER_DIR))
         return error_set(err, ERR_CONFLICT,
                          "%zu clusters are running here: choose one by sourcing its env file, such "

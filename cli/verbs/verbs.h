@@ -4,6 +4,7 @@
 #include "client/rest.h"
 #include "verb.h"
 
+extern const struct verb verb_login, verb_logout;
 extern const struct verb verb_create, verb_list, verb_get, verb_kill;
 extern const struct verb verb_exec, verb_shell, verb_cp, verb_logs, verb_metrics;
 extern const struct verb verb_pause, verb_resume, verb_timeout, verb_keepalive, verb_lifecycle;

@@ -8,10 +8,12 @@ import pytest
 
 from harness import Mcp
 from harness.envd import frame, shell
+from harness.mcp import TOOLSETS
 
 pytestmark = pytest.mark.sanitize
 
 # "ci" created all that is acted on; "other ci" did not. "named" is limited to another sandbox.
+# "bound" has only the bound toolset, and only for the "running" sandbox, which is named.
 # "outsider" is the admin of another tenant, which must see nothing that is not its own.
 OPERATOR = {"operator"}
 ADMINS = OPERATOR | {"admin", "outsider"}
@@ -20,7 +22,8 @@ MAKERS = OWNERS | {"other ci", "named"}
 FILE_READERS = OWNERS | {"read-only"}
 VIEWERS = FILE_READERS | {"other ci"}
 ANY_KEY = VIEWERS | {"named"}
-ANYBODY = ANY_KEY | {"nobody"}
+SIGNED_IN = ANY_KEY | {"bound"}
+ANYBODY = SIGNED_IN | {"nobody"}
 
 MISSING = "a" * 20
 
@@ -55,8 +58,8 @@ ROUTES = {
     "GET /readyz": PUBLIC,
     "HEAD /readyz": PUBLIC,
     "GET /openapi.json": PUBLIC,
-    "POST /mcp": Rule(ANY_KEY),
-    "POST /mcp/v1": Rule(ANY_KEY),
+    "GET /llms.txt": PUBLIC,
+    **{f"POST {path}": Rule(SIGNED_IN) for path in ("/mcp/v1", *TOOLSETS.values())},
     # OAuth
     "GET /.well-known/oauth-authorization-server": PUBLIC,
     "GET /.well-known/oauth-protected-resource": PUBLIC,
@@ -136,7 +139,6 @@ ROUTES = {
     "POST /filesystem.Filesystem/Move": on_running(OWNERS, source="/tmp/a", destination="/tmp/b"),
     "POST /filesystem.Filesystem/Remove": on_running(OWNERS, path="/tmp/b"),
     # Running code
-    "POST /mcp/code": Rule(ANY_KEY),
     "POST /v1/execute": Rule(MAKERS - {"named"}, send=NO_PROGRAM),
     "POST /v1/execute/batch": Rule(MAKERS - {"named"}, send={"executions": [NO_PROGRAM]}),
     "GET /v1/languages": Rule(ANY_KEY),
@@ -175,7 +177,7 @@ ROUTES = {
     "DELETE /nodes/{nodeID}/quarantined": Rule(OPERATOR),
 }
 
-TOOLS = {
+FLEET_TOOLS = {
     "sandboxes_list": Rule(ANY_KEY),
     "sandbox_templates": Rule(ANY_KEY),
     "sandbox_create": Rule(MAKERS, send={"template": MISSING}),
@@ -186,6 +188,73 @@ TOOLS = {
     "sandbox_kill": Rule(OWNERS, "ended"),
     "sandbox_set_metadata": on_running(OWNERS, metadata={"note": "b"}),
     "sandboxes_cleanup": CLEANUP,
+    "sandbox_workspace": Rule(MAKERS - {"named"}, send={"name": "new", "template": MISSING}),
+    "execute_code": Rule(MAKERS - {"named"}, send=NO_PROGRAM),
+    "sandbox_get": on_running(VIEWERS),
+    "sandbox_exec_kill": on_running(OWNERS, job_id="none"),
+    "sandbox_files_list": on_running(FILE_READERS, path="/tmp"),
+    "sandbox_preview_url": on_running(OWNERS, port=8000),
+    "sandbox_pause": Rule(OWNERS, "paused"),
+    "sandbox_resume": on_running(OWNERS),
+    "sandbox_set_timeout": on_running(OWNERS, ttl_seconds=600),
+    "sandbox_snapshot": Rule(OWNERS, "ended"),
+    "snapshots_list": Rule(ANY_KEY),
+    "snapshot_delete": Rule(OWNERS | {"named"}, **SNAPSHOT),
+    "sandbox_fork": Rule(OWNERS, "paused"),
+    "sandbox_rollback": on_running(OWNERS, snapshot_id="base"),
+}
+
+BOUND = {"bound"}
+BOUND_TOOLS = {
+    "get_sandbox": on_running(VIEWERS | BOUND),
+    "create_sandbox": Rule(MAKERS | BOUND, send={"name": "another"}),
+    "exec": on_running(OWNERS | BOUND, program="true"),
+    "process_start": on_running(OWNERS | BOUND, program="true"),
+    "process_get": on_running(OWNERS | BOUND, process_id="none"),
+    "process_logs": on_running(OWNERS | BOUND, process_id="none"),
+    "process_kill": on_running(OWNERS | BOUND, process_id="none"),
+    "fs_read": on_running(FILE_READERS | BOUND, path="none"),
+    "fs_list": on_running(FILE_READERS | BOUND),
+    "fs_write": on_running(OWNERS | BOUND, path="a", content=""),
+    "pause_sandbox": Rule(OWNERS, "paused"),
+    "resume_sandbox": on_running(OWNERS | BOUND),
+    "keepalive_sandbox": on_running(OWNERS | BOUND),
+    "update_sandbox_timeout": on_running(OWNERS | BOUND),
+    "create_snapshot": on_running(OWNERS | BOUND),
+    "list_snapshots": on_running(VIEWERS | BOUND),
+    "rollback_sandbox": on_running(OWNERS | BOUND, snapshot_id="none"),
+    "expose_port": on_running(OWNERS | BOUND, port=8001),
+    "list_ports": on_running(OWNERS | BOUND),
+    "revoke_port": on_running(OWNERS | BOUND, port=8001),
+    "get_sandbox_metrics": on_running(VIEWERS | BOUND),
+    "delete_sandbox": Rule(OWNERS, "doomed"),
+}
+
+CODE_TOOLS = {
+    "list_languages": Rule(ANY_KEY),
+    "execute_code": FLEET_TOOLS["execute_code"],
+    "execute_batch": Rule(MAKERS - {"named"}, send={"executions": [NO_PROGRAM]}),
+}
+
+NAMED_TOOLS = {
+    "list_sandboxes": Rule(ANY_KEY),
+    "create_sandbox": Rule(MAKERS, send={"name": "new", "agent": MISSING}),
+    "start_sandbox": on_running(OWNERS),
+    "stop_sandbox": Rule(OWNERS, "paused"),
+    "delete_sandbox": Rule(OWNERS, "ended"),
+    "enable_tunnel": on_running(OWNERS),
+    "disable_tunnel": on_running(OWNERS),
+    "get_tunnel_url": on_running(OWNERS),
+    "exec_command": on_running(OWNERS, command="true"),
+    "get_logs": on_running(VIEWERS),
+    "get_resource_usage": on_running(VIEWERS),
+}
+
+TOOLS = {
+    "/mcp": FLEET_TOOLS,
+    "/mcp/sandbox": BOUND_TOOLS,
+    "/mcp/code": CODE_TOOLS,
+    "/mcp/named": NAMED_TOOLS,
 }
 
 STREAMS = ("/Start", "/Connect", "/StreamInput", "/WatchDir")
@@ -200,6 +269,7 @@ class World:
         keys = {preset: cluster.new_key(preset, by=home) for preset in presets}
         keys["other ci"] = cluster.new_key("ci", by=home)
         keys["named"] = cluster.new_key("sandbox", by=home, sandboxName="elsewhere")
+        keys["bound"] = cluster.new_key("bound", by=home, sandboxName="running")
         keys["outsider"] = cluster.new_key("admin", by=away)
         self.callers = {name: cluster.client(key["key"]) for name, key in keys.items()}
         self.callers["nobody"] = cluster.client(None)
@@ -207,9 +277,15 @@ class World:
 
         self.things = {"key": cluster.new_key("read-only", by=home)["keyID"], "snapshot": "saved"}
         for state in ("running", "paused", "ended"):
-            self.things[state] = self.as_creator("POST", "/sandboxes", type="small")["sandboxID"]
+            self.things[state] = self.create(state)
         self.as_creator("POST", f"/sandboxes/{self.things['paused']}/pause", memory=False)
         self.as_creator("DELETE", f"/sandboxes/{self.things['ended']}")
+
+    def create(self, name):
+        made = self.as_creator(
+            "POST", "/sandboxes", type="small", name=name, autoResume={"enabled": False}
+        )
+        return made["sandboxID"]
 
     def as_creator(self, method, path, **body):
         response = self.callers["ci"].request(method, path, json=body)
@@ -217,7 +293,9 @@ class World:
         return response.content and response.json()
 
     def find(self, target):
-        if target == "snapshot" and not self.as_creator("GET", "/snapshots"):
+        if target == "doomed" and self.callers["ci"].get("/sandboxes/doomed").status_code == 404:
+            self.things[target] = self.create(target)
+        if target == "snapshot" and not self.as_creator("GET", "/snapshots?name=saved"):
             self.as_creator("POST", f"/sandboxes/{self.things['paused']}/snapshots", name="saved")
         return self.things.get(target, MISSING)
 
@@ -241,11 +319,17 @@ def call_route(client, route, operation, rule, thing):
     return response.status_code, response.text
 
 
-def call_tool(client, tool, rule, thing):
-    arguments = rule.send | ({"sandbox_id": thing} if rule.target else {})
+def call_tool(client, path, tool, rule, thing):
+    arguments, headers = rule.send, {}
+    if path == "/mcp/sandbox":
+        headers["X-Sandbox-Name"] = thing if rule.target else "running"
+    elif rule.target == "snapshot":
+        arguments = {"snapshot_id": thing}
+    elif rule.target:
+        arguments = arguments | {"sandbox" if path == "/mcp/named" else "sandbox_id": thing}
     params = {"name": tool, "arguments": arguments}
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    response = client.post("/mcp", json=message)
+    response = client.post(path, json=message, headers=headers)
     is_forbidden = "Ask the user for a key that allows this" in response.text
     return 403 if is_forbidden else response.status_code, response.text
 
@@ -265,9 +349,10 @@ def expectation(rule, caller):
     return "hidden" if rule.target and caller in rule.hidden_from else "admitted"
 
 
-def surprises(world, name, rule, call):
+def surprises(world, name, rule, call, by_name=False):
     for caller, client in world.callers.items():
         thing = world.find(rule.target)
+        thing = rule.target if by_name and rule.target else thing
         got = verdict(lambda thing, client=client: call(client, thing), thing, rule.target)
         if got != expectation(rule, caller):
             yield f"{name} as {caller}: {got}, not {expectation(rule, caller)}"
@@ -278,16 +363,13 @@ def served_routes(cluster):
     return {f"{m.upper()} {path}": item[m] for path, item in paths.items() for m in item}
 
 
-def listed_tools(client):
-    return {tool["name"] for tool in Mcp(client).request("tools/list")["result"]["tools"]}
-
-
 def test_every_route_and_tool_has_a_rule(cluster):
     assert set(served_routes(cluster)) == set(ROUTES)
-    assert listed_tools(cluster.api) == set(TOOLS)
+    for path in TOOLSETS.values():
+        assert set(Mcp(cluster.api, path).tools()) == set(TOOLS[path])
 
     create = served_routes(cluster)["POST /keys"]["requestBody"]["content"]["application/json"]
-    assert set(create["schema"]["properties"]["preset"]["enum"]) < ANY_KEY
+    assert set(create["schema"]["properties"]["preset"]["enum"]) < SIGNED_IN
 
 
 def test_every_caller_is_treated_as_the_rules_say(cluster):
@@ -298,16 +380,17 @@ def test_every_caller_is_treated_as_the_rules_say(cluster):
             return call_route(client, route, operation, ROUTES[route], thing)
 
         wrong += surprises(world, route, ROUTES[route], call)
-    for tool in listed_tools(cluster.api):
+    for path, rules in TOOLS.items():
+        for tool, rule in rules.items():
 
-        def call(client, thing, tool=tool):
-            return call_tool(client, tool, TOOLS[tool], thing)
+            def call(client, thing, path=path, tool=tool, rule=rule):
+                return call_tool(client, path, tool, rule, thing)
 
-        wrong += surprises(world, tool, TOOLS[tool], call)
+            wrong += surprises(world, f"{path} {tool}", rule, call, by_name=rules is BOUND_TOOLS)
+        readable = {tool for tool, rule in rules.items() if "read-only" in rule.admits}
+        assert set(Mcp(world.callers["read-only"], path).tools()) == readable
     assert not wrong, json.dumps(wrong, indent=1)
 
-    readable = {tool for tool, rule in TOOLS.items() if "read-only" in rule.admits}
-    assert listed_tools(world.callers["read-only"]) == readable
     for caller in ("outsider", "named"):
         for path in ("/v2/sandboxes?state=running,paused,ended", "/snapshots"):
             assert world.callers[caller].get(path).json() == []

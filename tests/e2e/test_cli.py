@@ -42,7 +42,7 @@ def test_every_verb_has_help_and_is_in_the_manual(paddock, pytestconfig):
     for verb in verbs:
         usage = paddock(*verb.split(), "--help")
         assert usage.startswith(f"Usage: paddock {verb} ")
-        assert ("--json" in usage) == (verb not in ("up", "down"))
+        assert ("--json" in usage) == (verb not in ("up", "down", "login", "logout"))
         assert f"`{verb}" in manual
     assert re.fullmatch(r"paddock \d+\.\d+\.\d+", paddock("--version"))
 

@@ -1,4 +1,4 @@
-"""MCP's envelope in both eras, and what the tools give a model."""
+"""MCP's envelope in both eras."""
 
 import base64
 import json
@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from harness import ToolError
+from harness import Mcp, run_js, wait_until
+from harness.mcp import TOOLSETS
 
 META = "io.modelcontextprotocol/"
 MODERN = "2026-07-28"
@@ -26,13 +27,6 @@ def modern(api, method, headers=None, meta=None, **params):
 
 def refusal(response):
     return response.status_code, response.json()["error"]["code"]
-
-
-@pytest.fixture
-def tool(cluster):
-    """Calls tools on one new sandbox."""
-    sandbox_id = cluster.mcp.call("sandbox_create")["sandbox_id"]
-    return lambda name, **arguments: cluster.mcp.call(name, sandbox_id=sandbox_id, **arguments)
 
 
 @pytest.mark.sanitize
@@ -114,9 +108,11 @@ class TestEnvelope:
         assert status(Origin="null") == 403
         assert status(Host="rebound.test", Origin="http://rebound.test") == 403
 
-    def test_tools_fit_every_clients_limits(self, cluster):
-        tools = cluster.mcp.request("tools/list")["result"]["tools"]
-        assert len(tools) <= 25
+    @pytest.mark.parametrize("path", TOOLSETS.values())
+    def test_tools_fit_every_clients_limits(self, api, path):
+        tools = list(Mcp(api, path).tools().values())
+        assert len(tools) <= 24  # the local server adds one
+        assert tools[0]["annotations"]["readOnlyHint"]
         for described in tools:
             assert re.fullmatch(r"[a-z][a-z0-9_]{0,31}", described["name"])
             assert len(described["description"]) < 1000
@@ -127,84 +123,6 @@ class TestEnvelope:
                 assert schema["description"]
 
 
-@pytest.mark.sanitize
-def test_arguments_as_models_send_them(cluster):
-    made = cluster.mcp.call(
-        "sandbox_create", ttlSeconds="600", template=None, metadata={"n": 1}, env='["A=b=c"]'
-    )
-    assert (made["metadata"], made["on_timeout"]) == ({"n": "1"}, "pause")
-    ran = cluster.mcp.call("sandbox_exec", sandboxId=made["sandbox_id"], command="echo $A; exit 3")
-    assert (ran["status"], ran["exit_code"], ran["stdout"]) == ("exited", 3, "b=c\n")
-    again = cluster.mcp.call(
-        "sandbox_exec_output", sandboxID=made["sandbox_id"], jobId=ran["job_id"]
-    )
-    assert again == ran
-
-
-def test_mistakes_are_results_that_name_the_cause(cluster, tool):
-    for call, words in [
-        (lambda: cluster.mcp.call("sandbox_create", template="nope"), "'nope' was not found"),
-        (lambda: cluster.mcp.call("sandbox_create", ttl=5), "no argument 'ttl'.*ttl_seconds"),
-        (lambda: cluster.mcp.call("sandbox_kill", sandbox_id="nope"), "'nope' was not found"),
-        (lambda: tool("sandbox_exec"), "command is required"),
-        (lambda: tool("sandbox_exec", command=["ls"]), "command must be a string"),
-        (lambda: tool("sandbox_exec", command="ls", cwd="/nope"), "/nope"),
-        (lambda: tool("sandbox_exec_output", job_id="nope"), "nope"),
-        (lambda: tool("sandbox_files_read", path="/nope"), "/nope"),
-        (lambda: tool("sandbox_files_write", path="x", content="?", encoding="base64"), "base64"),
-    ]:
-        with pytest.raises(ToolError, match=words):
-            call()
-
-
-def test_a_long_command_is_followed_by_its_job_id(tool):
-    command = "echo one; until [ -e /tmp/go ]; do sleep 0.05; done; echo two"
-    started = tool("sandbox_exec", command=command, wait_seconds=0)
-    assert (started["status"], started["exit_code"]) == ("running", None)
-    tool("sandbox_files_write", path="/tmp/go", content="")
-    rest = tool("sandbox_exec_output", job_id=started["job_id"], cursor=started["cursor"])
-    assert (rest["exit_code"], started["stdout"] + rest["stdout"]) == (0, "one\ntwo\n")
-
-    killed = tool("sandbox_exec", command="sleep 300", timeout_seconds=1)
-    assert (killed["status"], killed["exit_code"]) == ("exited", 137)
-    assert killed["killed_because"]
-
-
-@pytest.mark.sanitize
-def test_long_output_shows_both_ends_and_pages_exactly(tool):
-    whole = "".join(f"é{n}\n" for n in range(1, 20001))
-    ran = tool("sandbox_exec", command="seq -f é%g 20000; head -c 99999 /dev/urandom >&2")
-    assert ran["truncated"]
-    assert len(json.dumps(ran, ensure_ascii=False).encode()) < 32 * 1024
-    head, left_out, tail = re.split(r"\n\[(\d+) bytes left out\]\n", ran["stdout"])
-    assert whole.startswith(head)
-    assert whole.endswith(tail)
-    assert len((head + tail).encode()) + int(left_out) == len(whole.encode())
-
-    page = ran
-    while page["truncated"]:
-        page = tool("sandbox_exec_output", job_id=ran["job_id"], cursor=page["cursor"])
-        head += page["stdout"]
-    assert head == whole
-
-
-@pytest.mark.sanitize
-@pytest.mark.parametrize("data", [b"", "€\r\n".encode() * 30000, bytes(range(256)) * 300], ids=len)
-def test_files_come_back_exactly_in_pages(tool, data):
-    tool(
-        "sandbox_files_write",
-        path="a/b",
-        content=base64.b64encode(data).decode(),
-        encoding="base64",
-    )
-    read, page = b"", {"next_offset": 0}
-    while "next_offset" in page:
-        page = tool("sandbox_files_read", path="/home/user/a/b", offset=page["next_offset"])
-        content = page["content"]
-        read += base64.b64decode(content) if page["encoding"] == "base64" else content.encode()
-    assert read == data
-
-
 def test_the_answer_to_a_batch_is_bounded(api, sandbox):
     sandbox.commands.run("truncate -s 1M zeros")
     page = {"sandbox_id": sandbox.sandbox_id, "path": "zeros", "max_bytes": 1 << 20}
@@ -212,3 +130,44 @@ def test_the_answer_to_a_batch_is_bounded(api, sandbox):
     answers = api.post("/mcp", json=[call] * 100).json()
     assert ["result" in answer for answer in answers] == [True] * 2 + [False] * 98
     assert "not run" in answers[-1]["error"]["message"]
+
+
+@pytest.mark.sanitize
+@pytest.mark.timeout(600)
+def test_the_official_sdks_call_every_tool_on_alternating_replicas(cluster):
+    with cluster.replica() as url:
+        run_js("toolsets.test.js", cluster.env | {"REPLICA_URL": url})
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("era", ["legacy", "modern"])
+def test_a_long_call_reports_progress_and_cancelling_it_kills_the_command(cluster, sandbox, era):
+    def is_sleeping():
+        return sandbox.commands.run("pgrep -x sleep || true").stdout != ""
+
+    meta = {"progressToken": 7}
+    headers = {"Accept": "application/json, text/event-stream"}
+    if era == "modern":
+        meta |= {META + "protocolVersion": MODERN, META + "clientCapabilities": {}}
+        headers |= {"MCP-Protocol-Version": MODERN, "Mcp-Method": "tools/call"}
+        headers |= {"Mcp-Name": "exec_command"}
+    arguments = {"sandbox": sandbox.sandbox_id, "command": "echo hi; sleep 600", "timeout": 600}
+    call = message("tools/call", "a", name="exec_command", arguments=arguments, _meta=meta)
+
+    with cluster.api.stream("POST", "/mcp/named", json=call, headers=headers) as response:
+        lines = response.iter_lines()
+        events = (json.loads(line[5:]) for line in lines if line.startswith("data:"))
+        progress = [next(events)["params"]]
+        while progress[-1].get("message") != "running, with 3 bytes of output" or len(progress) < 2:
+            progress.append(next(events)["params"])
+        counts = [step["progress"] for step in progress]
+        assert counts == sorted(set(counts))
+        assert {step["progressToken"] for step in progress} == {7}
+        wait_until(is_sleeping, "the command")
+        if era == "legacy":
+            notice = {"jsonrpc": "2.0", "method": "notifications/cancelled"}
+            with cluster.replica() as url:
+                other = cluster.client(cluster.key, url)
+                other.post("/mcp/named", json=notice | {"params": {"requestId": "a"}})
+            assert not any("result" in event for event in events)
+    wait_until(lambda: not is_sleeping(), "the command's end")

@@ -135,6 +135,12 @@ class Cluster:
         self._clients.append(client)
         return client
 
+    def visit(self, url: str) -> httpx.Response:
+        """A stranger's GET of a preview URL, whose name glibc would not resolve."""
+        parts = httpx.URL(url)
+        target = self.url + parts.raw_path.decode()
+        return httpx.get(target, headers={"Host": parts.netloc.decode()}, timeout=PATIENCE_S)
+
     def cli(self, *arguments: str, **options: Any) -> subprocess.CompletedProcess[Any]:
         """Runs `paddock`. The options go to subprocess.run."""
         defaults: dict[str, Any] = {"env": self.env, "text": True, "capture_output": True}

@@ -4,20 +4,24 @@ from typing import Any
 
 import httpx
 
+TOOLSETS = {"Fleet": "/mcp", "Bound": "/mcp/sandbox", "Code": "/mcp/code", "Named": "/mcp/named"}
+
 
 class ToolError(Exception):
     """A result with `isError`; the message is its text."""
 
 
 class Mcp:
-    def __init__(self, http: httpx.Client, path: str = "/mcp") -> None:
+    def __init__(self, http: httpx.Client, path: str = "/mcp", **headers: str) -> None:
+        """A header's hyphens are written as underscores."""
         self._http = http
         self._path = path
+        self._headers = {name.replace("_", "-"): value for name, value in headers.items()}
 
     def request(self, method: str, /, **params: Any) -> Any:
         """Returns the whole JSON-RPC response."""
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        response = self._http.post(self._path, json=message)
+        response = self._http.post(self._path, json=message, headers=self._headers)
         assert response.status_code == 200, response.text
         return response.json()
 
@@ -29,3 +33,14 @@ class Mcp:
         if result.get("isError"):
             raise ToolError(result["content"][0]["text"])
         return result["structuredContent"]
+
+    def refusal(self, tool: str, /, **arguments: Any) -> str:
+        """Returns the text of a call that must fail."""
+        try:
+            result = self.call(tool, **arguments)
+        except ToolError as error:
+            return str(error)
+        raise AssertionError(f"{tool} succeeded: {result}")
+
+    def tools(self) -> dict[str, Any]:
+        return {tool["name"]: tool for tool in self.request("tools/list")["result"]["tools"]}

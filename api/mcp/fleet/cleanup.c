@@ -1,4 +1,4 @@
-#include "mcp/cleanup_tools.h"
+#include "mcp/fleet/tools.h"
 
 #include "e2b/cleanup.h"
 #include "service/metadata.h"

@@ -1,16 +1,15 @@
 /* Tools that make, list and end sandboxes. */
-#include "mcp/fleet.h"
-#include "service/create.h"
+#include "mcp/fleet/tools.h"
 #include "service/template.h"
 #include "service/type.h"
 
-/* Keeps a page of sandboxes within what clients show a model. */
-#define DEFAULT_PAGE 50
+const struct shape sandbox_shape[] = { SANDBOX_SHAPE, { 0 } };
 
-static json_t *view_sandbox(const struct sandbox *sandbox)
+json_t *view_sandbox(const struct sandbox *sandbox)
 {
     const Control__Status *status = sandbox->status;
     bool has_deadline = status->state == CONTROL__STATE__RUNNING && status->deadline_ms;
+    uint32_t idle_s = status->policy->idle_timeout_s;
     const struct member members[] = {
         { "sandbox_id", json_string(sandbox->id) },
         { "name", json_of_text(sandbox->name) },
@@ -26,24 +25,31 @@ static json_t *view_sandbox(const struct sandbox *sandbox)
         { "end_at", has_deadline ? json_of_time(status->deadline_ms) : NULL },
         { "on_timeout",
           has_deadline ? json_string(expiry_name(status->policy->on_deadline)) : NULL },
+        { "idle_timeout_seconds", idle_s ? json_integer(idle_s) : NULL },
         { "end_reason", *status->end_reason ? json_of_text(status->end_reason) : NULL },
     };
     return json_of_members(members, ARRAY_LEN(members));
 }
 
-static json_t *run_list(struct call *call, void *untyped, struct error *err)
+static json_t *run_list(struct call *call, void *args, struct error *err)
 {
-    struct list_args *args = untyped;
-    args->page.limit = (struct maybe_int){ true, VALUE_OR(args->page.limit, DEFAULT_PAGE) };
     struct sandbox_list list;
     if (sandbox_list(call, args, &list, err) < 0)
         return NULL;
 
-    json_t *items = json_array();
-    for (size_t i = 0; i < list.count; i++)
-        json_array_append_new(items, view_sandbox(&list.items[i]));
-    return json_pack("{so ss*}", "sandboxes", items, "next_token", list.next_token);
+    struct tool_list views = tool_list_begin();
+    for (size_t i = 0; i < list.count; i++) {
+        if (!tool_list_add(&views, view_sandbox(&list.items[i])))
+            sandbox_list_shorten(&list, i, call->arena);
+    }
+    return json_pack("{so ss*}", "sandboxes", views.items, "next_token", list.next_token);
 }
+
+static const struct shape list_shape[] = {
+    { "sandboxes", SHAPE_OBJECT, REPEATED, sandbox_shape },
+    { "next_token", SHAPE_TEXT, OPTIONAL },
+    { 0 },
+};
 
 const struct tool list_tool = {
     .name = "sandboxes_list",
@@ -53,6 +59,7 @@ const struct tool list_tool = {
         "find those of one owner or task. If next_token is returned, there are more.",
     .hints = READ_ONLY,
     .action = &sandbox_list_action,
+    .result = list_shape,
     .run = run_list,
 };
 
@@ -94,6 +101,28 @@ static json_t *run_templates(struct call *call, void *args, struct error *err)
                      list.next_token);
 }
 
+static const struct shape template_shape[] = {
+    { "template", SHAPE_TEXT },
+    { "description", SHAPE_TEXT },
+    { "type", SHAPE_TEXT },
+    { 0 },
+};
+
+static const struct shape type_shape[] = {
+    { "type", SHAPE_TEXT },
+    { "cpu_count", SHAPE_INT },
+    { "memory_mb", SHAPE_INT },
+    { "disk_size_mb", SHAPE_INT },
+    { 0 },
+};
+
+static const struct shape templates_shape[] = {
+    { "templates", SHAPE_OBJECT, REPEATED, template_shape },
+    { "types", SHAPE_OBJECT, REPEATED, type_shape },
+    { "next_token", SHAPE_TEXT, OPTIONAL },
+    { 0 },
+};
+
 const struct tool templates_tool = {
     .name = "sandbox_templates",
     .title = "List templates",
@@ -102,13 +131,13 @@ const struct tool templates_tool = {
         "sizes (types) that it can give a sandbox.",
     .hints = READ_ONLY,
     .action = &template_list_action,
+    .result = templates_shape,
     .run = run_templates,
 };
 
-static json_t *run_create(struct call *call, void *untyped, struct error *err)
+static json_t *run_create(struct call *call, void *args, struct error *err)
 {
-    struct create_args *args = untyped;
-    args->lasting = true;
+    tool_prepare_create(call, args);
     struct sandbox sandbox;
     return sandbox_create(call, args, &sandbox, err) < 0 ? NULL : view_sandbox(&sandbox);
 }
@@ -118,15 +147,30 @@ const struct tool create_tool = {
     .title = "Create a sandbox",
     .description =
         "Start an isolated Linux sandbox and return its sandbox_id once it is ready. No argument "
-        "is "
-        "needed. The base template is Debian with Python, Node, git, a C compiler and sudo. After "
-        "ttl_seconds (an hour by default) it pauses, keeping files and processes, and the next "
-        "call "
-        "wakes it; a paused one is deleted after 7 days. Set metadata such as owner and task_id, "
-        "so "
-        "that it can be found and cleaned up.",
+        "is needed. The base template is Debian with Python, Node, git, a C compiler and sudo. "
+        "After ttl_seconds (an hour by default) it pauses, keeping files and processes, and the "
+        "next call wakes it; a paused one is deleted after 7 days. Set metadata such as owner and "
+        "task_id, so that it can be found and cleaned up.",
     .action = &sandbox_create_action,
+    .result = sandbox_shape,
     .run = run_create,
+};
+
+static json_t *run_get(struct call *call, void *untyped, struct error *err)
+{
+    const struct sandbox_args *args = untyped;
+    struct sandbox sandbox;
+    return sandbox_find(call, args->sandbox_id, &sandbox, err) < 0 ? NULL : view_sandbox(&sandbox);
+}
+
+const struct tool get_tool = {
+    .name = "sandbox_get",
+    .title = "Describe a sandbox",
+    .description = "Return a sandbox's status, deadline and metadata, without waking it.",
+    .hints = READ_ONLY,
+    .action = &sandbox_get_action,
+    .result = sandbox_shape,
+    .run = run_get,
 };
 
 static json_t *run_kill(struct call *call, void *untyped, struct error *err)
@@ -145,5 +189,7 @@ const struct tool kill_tool = {
         "keep first.",
     .hints = DESTRUCTIVE | IDEMPOTENT,
     .action = &sandbox_kill_action,
+    .result =
+        (const struct shape[]){ { "sandbox_id", SHAPE_TEXT }, { "status", SHAPE_TEXT }, { 0 } },
     .run = run_kill,
 };

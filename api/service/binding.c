@@ -1,0 +1,131 @@
+#include "service/binding.h"
+
+#include <ctype.h>
+
+#include "base/id.h"
+#include "base/text.h"
+#include "service/create_fields.h"
+#include "service/metadata.h"
+#include "service/snapshot.h"
+#include "store/bindings.h"
+
+#define CHECKPOINT_PREFIX "checkpoint-"
+
+static int last_holder(struct call *call, const char *name, const char **id, struct error *err)
+{
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db)
+        return -1;
+    return store_name_last_holder(db, call->caller.tenant_id, call_region(call), name, call->arena,
+                                  id, err);
+}
+
+static int take_after(struct call *call, const struct sandbox *former, struct create_args *args,
+                      struct error *err)
+{
+    struct template_record source;
+    if (template_find(call, former->template_id, &source, err) == 0)
+        args->template_ref = former->template_id;
+    else if (err->code != ERR_NOT_FOUND)
+        return -1;
+
+    for (int64_t i = 0; runtime_names[i]; i++) {
+        if (text_equal(runtime_names[i], former->status->runtime))
+            args->runtime = (struct maybe_int){ true, i };
+    }
+    args->type = former->type;
+    args->cpu_count = (struct maybe_int){ true, former->resources->cpu_count };
+    args->memory_mib = (struct maybe_int){ true, (int64_t)former->resources->memory_mib };
+    args->egress = former->egress;
+    args->metadata = metadata_inherit(&former->metadata, call->arena);
+    return 0;
+}
+
+int binding_create(struct call *call, struct create_args *args, struct sandbox *out,
+                   struct error *err)
+{
+    const char *former_id;
+    struct sandbox former;
+    if (last_holder(call, args->name, &former_id, err) < 0 ||
+        (former_id && (sandbox_recall(call, former_id, &former, err) < 0 ||
+                       take_after(call, &former, args, err) < 0)))
+        return -1;
+    args->network.allow_public_traffic = (struct maybe_bool){ true, false };
+    return sandbox_create(call, args, out, err);
+}
+
+int binding_guard_ports(struct call *call, const struct sandbox *sandbox, struct error *err)
+{
+    Stored__Config *config = sandbox_config(call, sandbox, err);
+    if (!config || *config->traffic_token)
+        return config ? 0 : -1;
+
+    config->traffic_token = arena_alloc(call->arena, TOKEN_DIGITS + 1);
+    random_hex(config->traffic_token, TOKEN_DIGITS);
+    struct bytes sealed =
+        keyring_seal(&call->app->keyring, sandbox->id, &config->base, call->arena);
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    return db ? store_sandbox_reseal(db, sandbox->id, sandbox->sealed_config, sealed, err) : -1;
+}
+
+/* Models write labels such as "before the upgrade". */
+static const char *tag_of(struct arena *arena, const char *label)
+{
+    char *tag = arena_strdup(arena, text_is_empty(label) ? DEFAULT_TAG : label);
+    for (char *at = tag; *at; at++)
+        *at = isalnum((unsigned char)*at) || strchr("._", *at) ? *at : '-';
+    return tag;
+}
+
+int checkpoint_create(struct call *call, const struct sandbox *sandbox, const char *label,
+                      struct template_record *out, struct error *err)
+{
+    struct snapshot_args args = {
+        .sandbox_id = sandbox->id,
+        .name = arena_printf(call->arena, CHECKPOINT_PREFIX "%s:%s", id_new().text,
+                             tag_of(call->arena, label)),
+    };
+    return snapshot_create(call, &args, out, err);
+}
+
+const char *checkpoint_label(const struct template_record *snapshot)
+{
+    if (!snapshot->name || !text_after(snapshot->name, CHECKPOINT_PREFIX))
+        return snapshot->name;
+    return text_equal(snapshot->tag, DEFAULT_TAG) ? NULL : snapshot->tag;
+}
+
+int checkpoints_list(struct call *call, const struct sandbox *sandbox, struct template_record **out,
+                     size_t *count, struct error *err)
+{
+    auto_buffer struct buffer all = { 0 };
+    struct template_list_args args = { .sandbox_id = sandbox->id };
+    do {
+        struct template_list page;
+        if (snapshot_list(call, &args, &page, err) < 0)
+            return -1;
+        buffer_append(&all, page.items, page.count * sizeof *page.items);
+        args.page.next_token = page.next_token;
+    } while (args.page.next_token);
+    *out = arena_memdup(call->arena, all.data, all.len);
+    *count = all.len / sizeof **out;
+    return 0;
+}
+
+int checkpoint_restore(struct call *call, struct sandbox *sandbox, const char *id_or_label,
+                       struct error *err)
+{
+    struct template_record *all;
+    size_t count;
+    if (checkpoints_list(call, sandbox, &all, &count, err) < 0)
+        return -1;
+    const char *label = tag_of(call->arena, id_or_label);
+    for (const struct template_record *at = all; at < all + count; at++) {
+        if (!text_equal(at->id, id_or_label) && !text_equal(checkpoint_label(at), label))
+            continue;
+        struct rollback_args args = { sandbox->id,
+                                      arena_printf(call->arena, "%s:%s", at->id, at->tag) };
+        return sandbox_rollback(call, &args, sandbox, err);
+    }
+    return error_set(err, ERR_NOT_FOUND, "this sandbox has no snapshot '%s'", id_or_label);
+}
