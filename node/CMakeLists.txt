@@ -1,8 +1,8 @@
 find_package(nng CONFIG REQUIRED)
 
 paddock_library(node
-  FOLDERS agent artifact disk instance process relay runtime runtime/microvm
-  LINKS tls net wire nng::nng
+  FOLDERS agent artifact depot disk instance process relay runtime runtime/microvm
+  LINKS blob tls net wire nng::nng
   PACKAGES jansson libcurl libsodium)
 paddock_program(paddock-node node)
 # It starts these from its own folder.

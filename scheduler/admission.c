@@ -130,7 +130,7 @@ enum verdict admission_decide(struct admission *admission, struct due_operation 
 
     bool may_wait = why->code == ERR_UNAVAILABLE && !due->refusal.code &&
                     due->age_ms < admission->scheduler->settings.capacity_wait_ms;
-    if (may_wait || why->code == ERR_LIMIT) {
+    if (may_wait || due->is_moving || why->code == ERR_LIMIT) {
         admission->waiting++;
         scheduler_wake_in(admission->scheduler, RECONSIDER_MS);
         return KEPT_WAITING;

@@ -5,6 +5,7 @@
 #include "fleet.h"
 #include "store/artifacts.h"
 #include "store/retention.h"
+#include "store/stored.h"
 
 #define COLLECTION_MS 15000
 #define DISCARD_TIMEOUT_MS 30000
@@ -46,7 +47,9 @@ int collection_step(struct scheduler *scheduler, struct error *err)
         return -1;
     for (size_t i = 0; i < count; i++)
         send_discard(scheduler, &copies[i]);
-    if (store_forget_old(scheduler->db, settings->region, settings->history_ms, err) < 0)
+    if (store_stored_collect(scheduler->db, settings->region, settings->artifact_grace_ms, err) <
+            0 ||
+        store_forget_old(scheduler->db, settings->region, settings->history_ms, err) < 0)
         return -1;
     return store_forget_records(scheduler->db, settings->audit_ms, settings->usage_ms, err);
 }

@@ -4,8 +4,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "fleet.h"
+#include "storage.h"
 #include "store/artifacts.h"
 #include "store/egress.h"
+#include "store/moves.h"
 #include "store/observed.h"
 #include "store/operations.h"
 
@@ -41,9 +43,10 @@ static int postpone(struct scheduler *scheduler, int64_t operation_id, struct er
 
 /* What came back */
 
-static int record_success(struct scheduler *scheduler, const Control__Order *order,
-                          const Control__Reply *reply, struct error *err)
+static int record_success(struct scheduler *scheduler, const struct rpc_call *call,
+                          struct error *err)
 {
+    const Control__Order *order = call->request.order;
     const Control__Operation *operation = order->operation;
     switch (operation->kind_case) {
     case CONTROL__OPERATION__KIND_KILL:
@@ -52,8 +55,15 @@ static int record_success(struct scheduler *scheduler, const Control__Order *ord
         return dispatch_declare_ended(scheduler, order->sandbox_id, operation->kill->reason, "",
                                       err);
     case CONTROL__OPERATION__KIND_SNAPSHOT:
-        return store_snapshot_made(scheduler->db, operation->snapshot->artifact_id, reply->artifact,
-                                   err);
+        return store_snapshot_made(scheduler->db, operation->snapshot->artifact_id, call->peer->id,
+                                   call->reply->artifact, err);
+    case CONTROL__OPERATION__KIND_START:
+        return store_artifact_copied(
+            scheduler->db, &(struct artifact_copy){ operation->start->artifact_id, call->peer->id },
+            err);
+    case CONTROL__OPERATION__KIND_DEPART:
+        scheduler->may_have_transfers = true;
+        return 0;
     case CONTROL__OPERATION__KIND_ROLLBACK:
         return store_sandbox_rebase(scheduler->db, order->sandbox_id,
                                     operation->rollback->artifact_id, err);
@@ -89,6 +99,8 @@ static int conclude_order(struct scheduler *scheduler, struct rpc_call *call, st
                  order->sandbox_id, failure.message);
         return postpone(scheduler, order->operation_id, err);
     }
+    if (storage_note_damage(scheduler, call, err) < 0)
+        return -1;
     if (failed && kind == CONTROL__OPERATION__KIND_START && !reply->status)
         return record_refusal(scheduler, call, &failure, err);
 
@@ -101,9 +113,15 @@ static int conclude_order(struct scheduler *scheduler, struct rpc_call *call, st
         return -1;
     if (reply->status && store_sandbox_observe(scheduler->db, call->peer->id, reply->status, err))
         return -1;
+    if (kind != CONTROL__OPERATION__KIND_START && (reply->status || order->arrival) &&
+        store_traveller_heard(scheduler->db, order->sandbox_id, err) < 0)
+        return -1;
+    if (failed && kind == CONTROL__OPERATION__KIND_DEPART &&
+        store_traveller_give_up(scheduler->db, order->sandbox_id, failure.message, err) < 0)
+        return -1;
     if (is_gone && !reply->status)
         return dispatch_declare_lost(scheduler, order->sandbox_id, err);
-    return failed ? 0 : record_success(scheduler, order, reply, err);
+    return failed ? 0 : record_success(scheduler, call, err);
 }
 
 /* What is due */
@@ -126,6 +144,9 @@ static int send_order(struct scheduler *scheduler, const struct due_operation *d
     call->request.request_id = arena_strdup(arena, due->request_id);
     call->request.call_case = CONTROL__REQUEST__CALL_ORDER;
     call->request.order = order;
+    if (due->is_arriving &&
+        !(order->arrival = store_traveller_arrival(scheduler->db, due->sandbox_id, arena, err)))
+        return -1;
     return store_operation_mark_sent(scheduler->db, due->id, err);
 }
 

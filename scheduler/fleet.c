@@ -118,6 +118,7 @@ struct rpc_call *peer_call(struct scheduler *scheduler, struct peer *peer, int64
     request->credential_hash =
         (ProtobufCBinaryData){ sizeof peer->credential_hash, peer->credential_hash };
     request->cluster_id = arena_strdup(&call->arena, scheduler->cluster.id);
+    request->region = (char *)scheduler->settings.region;
     request->epoch = scheduler->epoch;
     DL_APPEND(scheduler->outbox, call);
     return call;

@@ -4,13 +4,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "dispatch.h"
-#include "drain.h"
 #include "fleet.h"
 #include "silence.h"
 #include "store/artifacts.h"
 #include "store/events.h"
 #include "store/nodes.h"
 #include "store/observed.h"
+#include "store/stored.h"
 #include "store/strays.h"
 #include "strays.h"
 
@@ -99,6 +99,7 @@ static int conclude_hello(struct scheduler *scheduler, struct rpc_call *call, st
     if (strays_reconcile(scheduler, peer, inventory, err) < 0)
         return -1;
     if (store_node_describe(scheduler->db, peer->id, inventory, err) < 0 ||
+        store_stored_want_images(scheduler->db, peer->id, NULL, err) < 0 ||
         store_images_sync(scheduler->db, scheduler->settings.region, peer->id, inventory, err) < 0)
         return -1;
     return record_heartbeat(scheduler, peer, err);
@@ -165,7 +166,7 @@ int liveness_step(struct scheduler *scheduler, struct error *err)
 {
     if (deadline_left_ms(scheduler->next_roll_call) == 0) {
         if (fleet_roll_call(scheduler, err) < 0 || silence_step(scheduler, err) < 0 ||
-            strays_step(scheduler, err) < 0 || drain_step(scheduler, err) < 0)
+            strays_step(scheduler, err) < 0)
             return -1;
         scheduler->next_roll_call = deadline_in(ROLL_CALL_MS);
     }

@@ -14,7 +14,10 @@
 #include "dispatch.h"
 #include "fleet.h"
 #include "liveness.h"
+#include "moves.h"
+#include "storage.h"
 #include "store/operations.h"
+#include "store/stored.h"
 
 #define LEASE_MS 3000
 #define ROUND_MS 1000 /* renews the lease, and is the backstop for a lost wake-up */
@@ -69,7 +72,8 @@ static int begin_term(struct scheduler *scheduler, struct error *err)
     if (store_begin(db, err) < 0 || store_lease_take(db, region, LEASE_MS, &scheduler->epoch, err))
         return -1;
     if (scheduler->epoch) {
-        if (store_operations_recover(db, region, err) < 0)
+        if (store_operations_recover(db, region, err) < 0 ||
+            store_transfers_recover(db, region, err) < 0)
             return -1;
         log_info("leading region %s in epoch %" PRId64, region, scheduler->epoch);
         scheduler->next_roll_call = 0;
@@ -114,7 +118,8 @@ static int play_round(struct scheduler *scheduler, struct error *err)
     int64_t grown_long = deadline_in(LEASE_MS / 3);
     if (store_begin(scheduler->db, err) < 0 || renew_lease(scheduler, err) < 0 ||
         conclude_calls(scheduler, err) < 0 || liveness_step(scheduler, err) < 0 ||
-        cleanup_step(scheduler, err) < 0)
+        cleanup_step(scheduler, err) < 0 || storage_step(scheduler, err) < 0 ||
+        moves_step(scheduler, err) < 0)
         return -1;
     scheduler->round_ends = deadline_in(ROUND_WORK_MS);
     if (dispatch_step(scheduler, err) < 0 || collection_step(scheduler, err) < 0)

@@ -38,6 +38,8 @@ struct scheduler {
     int64_t next_roll_call;
     int64_t next_collection;
     int64_t next_cleanup;
+    int64_t next_moves, next_stocktaking;
+    bool may_have_transfers;
 };
 
 /* Leads the region whenever it can, until `signals` (see base/daemon.h) says to stop. */

@@ -70,6 +70,8 @@ json_t *view_listed(const struct sandbox *sandbox)
         { "createdBy", json_string(sandbox->created_by) },
         { "startedAt", json_of_time(sandbox->created_us / 1000) },
         { "endAt", json_of_time(end_ms_of(status)) },
+        { "safeFromNodeLoss",
+          status->state == CONTROL__STATE__PAUSED ? json_boolean(sandbox->is_stored) : NULL },
         { "pauseMode", pause_mode_of(status) },
         { "frozen", status->frozen ? json_true() : NULL },
         { "pausedRetentionSeconds", seconds_or_null(status->policy->paused_retention_s) },

@@ -11,13 +11,15 @@
 
 #define CHECKPOINT_PREFIX "checkpoint-"
 
-static int last_holder(struct call *call, const char *name, const char **id, struct error *err)
+int binding_find_former(struct call *call, const char *name, struct sandbox *out, struct error *err)
 {
+    const char *id;
     auto_store struct store *db = store_acquire(call->app->pool, err);
-    if (!db)
+    if (!db || store_name_last_holder(db, call->caller.tenant_id, call_region(call), name,
+                                      call->arena, &id, err) < 0)
         return -1;
-    return store_name_last_holder(db, call->caller.tenant_id, call_region(call), name, call->arena,
-                                  id, err);
+    store_release(&db);
+    return !id ? 0 : sandbox_recall(call, id, out, err) < 0 ? -1 : 1;
 }
 
 static int take_after(struct call *call, const struct sandbox *former, struct create_args *args,
@@ -44,11 +46,9 @@ static int take_after(struct call *call, const struct sandbox *former, struct cr
 int binding_create(struct call *call, struct create_args *args, struct sandbox *out,
                    struct error *err)
 {
-    const char *former_id;
     struct sandbox former;
-    if (last_holder(call, args->name, &former_id, err) < 0 ||
-        (former_id && (sandbox_recall(call, former_id, &former, err) < 0 ||
-                       take_after(call, &former, args, err) < 0)))
+    int found = binding_find_former(call, args->name, &former, err);
+    if (found < 0 || (found && take_after(call, &former, args, err) < 0))
         return -1;
     args->network.allow_public_traffic = (struct maybe_bool){ true, false };
     return sandbox_create(call, args, out, err);

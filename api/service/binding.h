@@ -7,6 +7,9 @@
 #include "service/create.h"
 #include "store/templates.h"
 
+/* The last sandbox that had the name. Returns 1, 0 if none is on record, or -1. */
+int binding_find_former(struct call *call, const char *name, struct sandbox *out,
+                        struct error *err);
 /* Takes template, runtime, size, egress and labels from the last sandbox of the name, if any. */
 int binding_create(struct call *call, struct create_args *args, struct sandbox *out,
                    struct error *err);

@@ -10,6 +10,7 @@
 #define DEFAULT_PATIENCE_MS 10000
 #define DIAL_TIMEOUT_MS 5000
 #define OPENED_TIMEOUT_MS 60000 /* the node gives up on a busy sandbox just before */
+#define MOVE_PATIENCE_MS 300000
 #define FIRST_PAUSE_MS 10
 #define LONGEST_PAUSE_MS 250
 #define MAX_WAKES 3 /* it may be paused again before our stream arrives */
@@ -55,16 +56,40 @@ static int open_once(struct call *call, const struct sandbox *sandbox, struct li
     return 0;
 }
 
-/* Rides out a restart of the node's agent. */
-static int open_patiently(struct call *call, const struct sandbox *sandbox,
-                          struct link_request request, struct link *out, struct error *err)
+/*
+ * After a refusal, looks where the sandbox is now. Returns whether it is on its way to another
+ * node. If it is paused and its node cannot say so, changes the error to that.
+ */
+static bool follow_move(struct call *call, struct sandbox *sandbox, struct error *err)
+{
+    struct sandbox now;
+    if (sandbox_find_unowned(call, sandbox->id, &now, &(struct error){ 0 }) < 0 ||
+        !now.node_address)
+        return false;
+    bool has_moved = now.generation != sandbox->generation;
+    *sandbox = now;
+    if (now.status->state == CONTROL__STATE__PAUSED && now.is_stored)
+        error_format(err, ERR_PAUSED, "sandbox '%s' is paused", now.id);
+    return err->code != ERR_PAUSED && (has_moved || *now.status->transit_from);
+}
+
+/* Rides out a restart of the node's agent, and a move. */
+static int open_patiently(struct call *call, struct sandbox *sandbox, struct link_request request,
+                          struct link *out, struct error *err)
 {
     int64_t deadline = deadline_in(request.patience_ms ? request.patience_ms : DEFAULT_PATIENCE_MS);
+    bool only_looks = request.is_passive || request.purpose == STREAM__PURPOSE__METRICS;
+    int64_t move_deadline = only_looks ? deadline : deadline_in(MOVE_PATIENCE_MS);
     for (int64_t pause_ms = FIRST_PAUSE_MS;; pause_ms = MIN(2 * pause_ms, LONGEST_PAUSE_MS)) {
         if (open_once(call, sandbox, request, out, err) == 0)
             return 0;
         bool may_pass = err->code == ERR_UNAVAILABLE || err->code == ERR_CLOSED;
-        if (!may_pass || deadline_left_ms(deadline) == 0)
+        bool is_moving = (may_pass || err->code == ERR_GONE) && follow_move(call, sandbox, err);
+        if (is_moving)
+            error_format(err, ERR_UNAVAILABLE, "sandbox '%s' is moving to another node",
+                         sandbox->id);
+        if (err->code == ERR_PAUSED || (!may_pass && !is_moving) ||
+            deadline_left_ms(is_moving ? move_deadline : deadline) == 0)
             return -1;
         if (call_wait(call, -1, 0, deadline_in(pause_ms), err) < 0 && err->code != ERR_TIMEOUT)
             return -1;

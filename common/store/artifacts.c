@@ -74,12 +74,24 @@ int store_snapshot_expect(struct store *db, const char *id, const struct sandbox
                         err);
 }
 
-int store_snapshot_made(struct store *db, const char *id, const Control__Artifact *artifact,
-                        struct error *err)
+int store_artifact_copied(struct store *db, const struct artifact_copy *copy, struct error *err)
+{
+    static const char sql[] =
+        "INSERT INTO artifact_copies (artifact_id, tenant_id, region, node_id)"
+        " SELECT a.id, a.tenant_id, region, n.id FROM artifacts a JOIN nodes n USING (region)"
+        " WHERE a.id = $1 AND n.id = $2 ON CONFLICT DO NOTHING";
+    return store_change(db, sql, PARAMS(P_TEXT(copy->artifact_id), P_TEXT(copy->node_id)), err);
+}
+
+int store_snapshot_made(struct store *db, const char *id, const char *node_id,
+                        const Control__Artifact *artifact, struct error *err)
 {
     static const char sql[] =
         "UPDATE artifacts SET state = 'ready', artifact = $2, size_bytes = $3"
         " WHERE id = $1 AND state = 'pending'";
+    /* The sandbox may have moved since the snapshot was asked for. */
+    if (store_artifact_copied(db, &(struct artifact_copy){ id, node_id }, err) < 0)
+        return -1;
     return store_change(db, sql,
                         PARAMS(P_TEXT(id), P_MESSAGE(artifact), P_INT(artifact->size_bytes)), err);
 }
@@ -98,7 +110,13 @@ int store_artifacts_collect(struct store *db, const char *region, int64_t grace_
         " SELECT artifact_id, node_id FROM artifact_copies JOIN doomed ON id = artifact_id"
         " LIMIT 100";
 
-    if (store_change(db, mark, PARAMS(P_TEXT(region)), err) < 0)
+    /* Its nodes were removed, or had lost it. */
+    static const char forget[] =
+        "DELETE FROM artifacts a WHERE region = $1 AND state = 'discarding' AND NOT " IS_REFERENCED
+        " AND NOT EXISTS (SELECT FROM artifact_copies WHERE artifact_id = a.id)";
+
+    if (store_change(db, forget, PARAMS(P_TEXT(region)), err) < 0 ||
+        store_change(db, mark, PARAMS(P_TEXT(region)), err) < 0)
         return -1;
     auto_result PGresult *rows =
         store_query(db, sweep, PARAMS(P_TEXT(region), P_INT(grace_ms)), err);

@@ -10,13 +10,16 @@ int store_images_sync(struct store *db, const char *region, const char *node_id,
 /* Written before the node is asked, so that a snapshot which nobody waits for is collected too. */
 int store_snapshot_expect(struct store *db, const char *id, const struct sandbox *source,
                           struct bytes sealed_config, struct error *err);
-int store_snapshot_made(struct store *db, const char *id, const Control__Artifact *artifact,
-                        struct error *err);
+int store_snapshot_made(struct store *db, const char *id, const char *node_id,
+                        const Control__Artifact *artifact, struct error *err);
 
 struct artifact_copy {
     const char *artifact_id;
     const char *node_id;
 };
+
+/* The node has used the artifact, and so holds it, if only by fetching it. */
+int store_artifact_copied(struct store *db, const struct artifact_copy *copy, struct error *err);
 
 /* Marks and sweeps: lists the copies of snapshots that nothing has referred to for `grace_ms`. */
 int store_artifacts_collect(struct store *db, const char *region, int64_t grace_ms,

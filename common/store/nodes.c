@@ -39,13 +39,14 @@ int store_node_describe(struct store *db, const char *id, const Control__Invento
 {
     static const char sql[] =
         "UPDATE nodes SET software = $2, cpu_count = $3, memory_mib = $4, runtimes = $5,"
-        "  start_slots = $6 WHERE id = $1";
+        "  start_slots = $6, storage = nullif($7, ''), runtime_versions = $8 WHERE id = $1";
 
     return store_change(db, sql,
                         PARAMS(P_TEXT(id), P_TEXT(inventory->software), P_INT(inventory->cpu_count),
                                P_INT(inventory->memory_mib),
                                P_TEXTS(inventory->runtimes, inventory->n_runtimes),
-                               P_INT(inventory->start_slots)),
+                               P_INT(inventory->start_slots), P_TEXT(inventory->storage),
+                               P_TEXTS(inventory->runtime_versions, inventory->n_runtime_versions)),
                         err);
 }
 
@@ -69,45 +70,38 @@ int store_node_silent(struct store *db, const char *id, const char *problem, boo
     return store_change(db, sql, PARAMS(P_TEXT(id), P_TEXT(problem), P_BOOL(is_foreign)), err);
 }
 
-int store_drains_give_up(struct store *db, const char *region, const char *why, struct error *err)
-{
-    static const char sql[] =
-        "UPDATE sandboxes s SET cannot_move = $2 FROM nodes n WHERE n.id = s.node_id"
-        " AND n.region = $1 AND n.state = 'draining' AND cannot_move IS NULL AND killed_by IS NULL";
-    return store_change(db, sql, PARAMS(P_TEXT(region), P_TEXT(why)), err);
-}
+/* clang-format off */
+/* `wish` selects a region, an artifact_id and refused_by. $1 is the epoch. */
+#define CANDIDATES(wish) \
+    "WITH coming AS (SELECT s.node_id," \
+    "   sum(s.memory_mib) FILTER (WHERE NOT s.holds_memory) AS memory_mib," \
+    "   sum(s.cpu_count) FILTER (WHERE s.state = 'paused') AS cpu_count," \
+    "   count(*) FILTER (WHERE kind = 'start') AS starts" \
+    "  FROM operations o JOIN sandboxes s ON s.id = o.sandbox_id" \
+    "  WHERE o.state <> 'done' AND ever_sent AND kind IN " NEEDING_ROOM \
+    " GROUP BY s.node_id)" \
+    " SELECT n.id, array_to_string(n.runtimes, ',')," \
+    "  n.memory_mib, coalesce(held.memory_mib, 0) + coalesce(coming.memory_mib, 0)," \
+    "  n.cpu_count, coalesce(held.cpu_count, 0) + coalesce(coming.cpu_count, 0)," \
+    "  o.artifact_id IS NULL OR copy.id IS NOT NULL, nullif(copy.id, o.artifact_id)," \
+    "  EXISTS (SELECT FROM whole_artifacts w" \
+    "   WHERE (w.id, w.region, w.storage) = (o.artifact_id, n.region, n.storage))," \
+    "  n.id = ANY (o.refused_by), n.state <> 'active', starts >= nullif(start_slots, 0)" \
+    " FROM (" wish ") o JOIN nodes n USING (region) LEFT JOIN coming ON coming.node_id = n.id" \
+    "  LEFT JOIN artifacts wanted ON wanted.id = o.artifact_id AND wanted.region = o.region" \
+    "  LEFT JOIN LATERAL (SELECT a.id FROM artifacts a JOIN artifact_copies c" \
+    "    ON c.artifact_id = a.id AND c.node_id = n.id AND c.region = a.region" \
+    "   WHERE a.id = o.artifact_id OR a.name = wanted.name" \
+    "   ORDER BY a.id = o.artifact_id DESC LIMIT 1) copy ON true," \
+    "  LATERAL (SELECT sum(memory_mib) AS memory_mib," \
+    "    sum(cpu_count) FILTER (WHERE state <> 'paused') AS cpu_count" \
+    "   FROM sandboxes WHERE node_id = n.id AND holds_memory) held" \
+    " WHERE n.ready_epoch = $1 AND n.state <> 'removed'"
+/* clang-format on */
 
-int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
-                          struct arena *arena, struct candidate **out, size_t *count,
-                          struct error *err)
+static int read_candidates(const PGresult *rows, struct arena *arena, struct candidate **out,
+                           size_t *count)
 {
-    static const char sql[] =
-        "WITH coming AS (SELECT s.node_id,"
-        "   sum(s.memory_mib) FILTER (WHERE NOT s.holds_memory) AS memory_mib,"
-        "   sum(s.cpu_count) FILTER (WHERE s.state = 'paused') AS cpu_count,"
-        "   count(*) FILTER (WHERE kind = 'start') AS starts"
-        "  FROM operations o JOIN sandboxes s ON s.id = o.sandbox_id"
-        "  WHERE o.state <> 'done' AND ever_sent AND kind IN " NEEDING_ROOM
-        " GROUP BY s.node_id)"
-        " SELECT n.id, array_to_string(n.runtimes, ','),"
-        "  n.memory_mib, coalesce(held.memory_mib, 0) + coalesce(coming.memory_mib, 0),"
-        "  n.cpu_count, coalesce(held.cpu_count, 0) + coalesce(coming.cpu_count, 0),"
-        "  o.artifact_id IS NULL OR copy.id IS NOT NULL, nullif(copy.id, o.artifact_id),"
-        "  false,"
-        "  n.id = ANY (o.refused_by), n.state <> 'active', starts >= nullif(start_slots, 0)"
-        " FROM operations o JOIN nodes n USING (region) LEFT JOIN coming ON coming.node_id = n.id"
-        "  LEFT JOIN artifacts wanted ON wanted.id = o.artifact_id AND wanted.region = o.region"
-        "  LEFT JOIN LATERAL (SELECT a.id FROM artifacts a JOIN artifact_copies c"
-        "    ON c.artifact_id = a.id AND c.node_id = n.id AND c.region = a.region"
-        "   WHERE a.id = o.artifact_id OR a.name = wanted.name"
-        "   ORDER BY a.id = o.artifact_id DESC LIMIT 1) copy ON true,"
-        "  LATERAL (SELECT sum(memory_mib) AS memory_mib,"
-        "    sum(cpu_count) FILTER (WHERE state <> 'paused') AS cpu_count"
-        "   FROM sandboxes WHERE node_id = n.id AND holds_memory) held"
-        " WHERE o.id = $2 AND n.ready_epoch = $1 AND n.state <> 'removed'";
-
-    auto_result PGresult *rows =
-        store_query(db, sql, PARAMS(P_INT(epoch), P_INT(operation_id)), err);
     if (!rows)
         return -1;
     *count = PQntuples(rows);
@@ -129,4 +123,29 @@ int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
         node->is_busy = row_bool(&row);
     }
     return 0;
+}
+
+int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
+                          struct arena *arena, struct candidate **out, size_t *count,
+                          struct error *err)
+{
+    static const char sql[] = CANDIDATES("SELECT * FROM operations WHERE id = $2");
+    auto_result PGresult *rows =
+        store_query(db, sql, PARAMS(P_INT(epoch), P_INT(operation_id)), err);
+    return read_candidates(rows, arena, out, count);
+}
+
+int store_move_candidates(struct store *db, int64_t epoch, const char *sandbox_id,
+                          const char *runtime, struct arena *arena, struct candidate **out,
+                          size_t *count, struct error *err)
+{
+    static const char sql[] = CANDIDATES(
+        "SELECT n.region, NULL AS artifact_id, '{}'::text[] AS refused_by, storage,"
+        "  runtime_versions[array_position(runtimes, $3)] AS version"
+        " FROM sandboxes s JOIN nodes n ON n.id = node_id WHERE s.id = $2")
+        " AND n.storage = o.storage"
+        " AND n.runtime_versions[array_position(n.runtimes, $3)] IS NOT DISTINCT FROM o.version";
+    auto_result PGresult *rows =
+        store_query(db, sql, PARAMS(P_INT(epoch), P_TEXT(sandbox_id), P_TEXT(runtime)), err);
+    return read_candidates(rows, arena, out, count);
 }

@@ -28,9 +28,6 @@ int store_node_seen(struct store *db, const char *id, uint64_t journal_cursor, i
 int store_node_silent(struct store *db, const char *id, const char *problem, bool is_foreign,
                       struct error *err);
 
-/* Tells the operator `why` the sandboxes on the region's draining nodes stay there. */
-int store_drains_give_up(struct store *db, const char *region, const char *why, struct error *err);
-
 /* A ready node, as placement sees it. */
 struct candidate {
     const char *id;
@@ -49,3 +46,10 @@ struct candidate {
 int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
                           struct arena *arena, struct candidate **out, size_t *count,
                           struct error *err);
+/*
+ * Those that share the storage of the sandbox's node, itself included. With a `runtime`, only those
+ * that have the same version of it.
+ */
+int store_move_candidates(struct store *db, int64_t epoch, const char *sandbox_id,
+                          const char *runtime, struct arena *arena, struct candidate **out,
+                          size_t *count, struct error *err);

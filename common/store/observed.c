@@ -4,6 +4,7 @@
 #include "store/events.h"
 #include "store/query.h"
 #include "store/sandboxes.h"
+#include "store/stored.h"
 
 int store_sandbox_place(struct store *db, const char *id, const char *node_id, uint64_t *generation,
                         struct error *err)
@@ -49,11 +50,15 @@ static int log_new_state(struct store *db, const Control__Status *status, struct
     return store_event_add(db, status->sandbox_id, NULL, &event, err);
 }
 
-int store_sandbox_observe(struct store *db, const char *node_id, const Control__Status *status,
+int store_sandbox_observe(struct store *db, const char *node_id, const Control__Status *reported,
                           struct error *err)
 {
     static const char sql[] =
         "WITH seen AS (UPDATE sandboxes s SET revision = $4, state = $5, holds_memory = $6,"
+        "   image_id = nullif($9, ''), in_transit = $10, is_arriving = false,"
+        "   cannot_move = CASE WHEN $9 IN ('', s.image_id) THEN s.cannot_move END,"
+        "   moving_to = CASE WHEN $9 = s.image_id THEN s.moving_to END,"
+        "   move_after = CASE WHEN $9 = s.image_id THEN s.move_after END,"
         "   status = $7, observed_at = clock_timestamp(), running_since ="
         "    CASE WHEN $5 = 'running' THEN coalesce(s.running_since, from_unix_ms($8)) END"
         "  FROM sandboxes before WHERE s.id = $1 AND before.id = $1"
@@ -65,14 +70,21 @@ int store_sandbox_observe(struct store *db, const char *node_id, const Control__
         "  FROM seen WHERE running_since IS NOT NULL AND $5 <> 'running')"
         " SELECT state <> $5 FROM seen";
 
+    /* To clients, quotas and usage, a move is no pause. */
+    Control__Status shown = *reported;
+    const Control__Status *status = &shown;
+    shown.state = *reported->transit_from ? CONTROL__STATE__RUNNING : reported->state;
     bool holds_memory = status->state != CONTROL__STATE__PAUSED || status->frozen;
     auto_result PGresult *rows =
         store_query(db, sql,
                     PARAMS(P_TEXT(status->sandbox_id), P_TEXT(node_id), P_INT(status->generation),
                            P_INT(status->revision), P_TEXT(sandbox_state_name(status->state)),
-                           P_BOOL(holds_memory), P_MESSAGE(status), P_INT(status->changed_ms)),
+                           P_BOOL(holds_memory), P_MESSAGE(status), P_INT(status->changed_ms),
+                           P_TEXT(status->image_id), P_BOOL(*status->transit_from)),
                     err);
     if (!rows)
+        return -1;
+    if (*status->image_id && store_stored_want_images(db, node_id, status->sandbox_id, err) < 0)
         return -1;
     if (PQntuples(rows) == 0 || !row_bool(&(struct row){ rows }))
         return 0;
@@ -94,7 +106,8 @@ int store_sandboxes_missing(struct store *db, const char *node_id, const char *c
 {
     static const char sql[] =
         "SELECT id FROM sandboxes WHERE node_id = $1 AND state <> 'starting'"
-        " AND observed_at < clock_timestamp() - millis($3) EXCEPT SELECT unnest($2::text[])";
+        " AND NOT is_arriving AND observed_at < clock_timestamp() - millis($3) EXCEPT SELECT "
+        "unnest($2::text[])";
 
     auto_result PGresult *rows = store_query(
         db, sql, PARAMS(P_TEXT(node_id), P_TEXTS(present, present_count), P_INT(quiet_ms)), err);

@@ -1,5 +1,6 @@
 #include "store/operations.h"
 
+#include "store/moves.h"
 #include "store/query.h"
 
 const char *operation_name(const Control__Operation *operation)
@@ -90,6 +91,8 @@ static void read_due(struct row row, struct due_operation *out)
     read_error(&row, &out->refusal);
     out->node_id = row_text(&row);
     out->generation = row_int(&row);
+    out->is_arriving = row_bool(&row);
+    out->is_moving = row_bool(&row);
     bool wakes = row_bool(&row);
     out->waking_mib = wakes ? row_int(&row) : 0;
     out->waking_cpus = wakes ? row_int(&row) : 0;
@@ -102,13 +105,16 @@ int store_operations_due(struct store *db, const char *region, int64_t epoch, si
     static const char sql[] =
         "WITH due AS (SELECT o.*, o.kind IN " NEEDING_ROOM
         " AS needs_room,"
-        "   s.node_id, s.generation, s.holds_memory, s.memory_mib, s.cpu_count"
+        "   s.node_id, s.generation, s.holds_memory, s.memory_mib, s.cpu_count,"
+        "   s.is_arriving, " IS_FETCHED_ELSEWHERE
+        " AS is_moving"
         "  FROM operations o JOIN sandboxes s ON s.id = o.sandbox_id"
         "   LEFT JOIN nodes n ON n.id = s.node_id"
         "  WHERE o.region = $1 AND o.state = 'queued' AND (o.kind = 'kill' OR s.killed_by IS NULL)"
         "  AND (o.deadline_at <= now() OR ("
         "   coalesce(o.not_before <= now(), true) AND (s.node_id IS NULL OR n.ready_epoch = $2)"
-        "   AND (o.kind = 'kill' OR NOT EXISTS (SELECT FROM operations earlier"
+        "   AND (o.kind = 'kill' OR NOT " IS_LEAVING
+        " AND NOT EXISTS (SELECT FROM operations earlier"
         "    WHERE earlier.sandbox_id = o.sandbox_id AND earlier.id < o.id"
         "    AND earlier.state <> 'done'))))),"
         " rivals AS (SELECT DISTINCT tenant_id FROM due WHERE needs_room),"
@@ -118,8 +124,8 @@ int store_operations_due(struct store *db, const char *region, int64_t epoch, si
         "  FROM rivals WHERE (SELECT count(*) FROM rivals) > 1)"
         " SELECT id, sandbox_id, operation, request_id, millis_in(now() - created_at),"
         "  coalesce(millis_in(deadline_at - now()), $4), ever_sent, refused_by <> '{}',"
-        "  error_code, error_message, node_id, generation, needs_room AND NOT holds_memory, "
-        "memory_mib, cpu_count"
+        "  error_code, error_message, node_id, generation, is_arriving, is_moving,"
+        "  needs_room AND NOT holds_memory, memory_mib, cpu_count"
         " FROM due LEFT JOIN served USING (tenant_id, needs_room) ORDER BY coalesce(lately, 0) +"
         "  row_number() OVER (PARTITION BY tenant_id, needs_room ORDER BY id), id LIMIT $3";
 
@@ -148,7 +154,10 @@ int store_operation_restate(struct store *db, int64_t id, const Control__Operati
 int store_operation_mark_sent(struct store *db, int64_t id, struct error *err)
 {
     static const char sql[] =
-        "UPDATE operations SET state = 'sent', ever_sent = true WHERE id = $1 AND state = 'queued'";
+        "WITH sent AS (UPDATE operations SET state = 'sent', ever_sent = true"
+        "  WHERE id = $1 AND state = 'queued' RETURNING sandbox_id, kind)"
+        " UPDATE sandboxes SET may_be_awake = true FROM sent"
+        " WHERE id = sandbox_id AND (in_transit OR kind IN ('resume', 'rollback'))";
     return store_change(db, sql, PARAMS(P_INT(id)), err);
 }
 

@@ -56,6 +56,8 @@ struct due_operation {
     struct error refusal; /* the last; code 0 if none */
     const char *node_id;  /* NULL until the sandbox is placed */
     uint64_t generation;
+    bool is_arriving; /* its node may not know of it yet */
+    bool is_moving;   /* another node is fetching it */
     /* The sandbox's size, if this would bring it back into its node's memory. Otherwise 0. */
     uint64_t waking_mib, waking_cpus;
 };
@@ -73,6 +75,7 @@ int store_operations_due(struct store *db, const char *region, int64_t epoch, si
 /* Stores a start whose artifact_id was changed, and makes that the sandbox's. */
 int store_operation_restate(struct store *db, int64_t id, const Control__Operation *start,
                             struct error *err);
+/* Also notes if it may consume the sandbox's pause image. */
 int store_operation_mark_sent(struct store *db, int64_t id, struct error *err);
 /* Queues it again, to be looked at after `delay_ms`. */
 int store_operation_postpone(struct store *db, int64_t id, int64_t delay_ms, struct error *err);

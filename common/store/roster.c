@@ -117,7 +117,9 @@ int store_nodes_report(struct store *db, const char *region, const char *id_or_n
 {
     static const char sql[] =
         "SELECT n.id, coalesce(n.name, n.id), n.region,"
-        "  CASE WHEN n.state = 'draining' AND held.sandboxes = 0 THEN 'drained' ELSE n.state END,"
+        "  CASE WHEN n.state = 'draining' AND held.sandboxes = 0 AND NOT EXISTS (SELECT FROM"
+        "   stored_artifacts WHERE node_id = n.id AND state = 'wanted' AND unreferenced_at IS NULL)"
+        "   THEN 'drained' ELSE n.state END,"
         "  CASE WHEN is_foreign THEN 'quarantined' WHEN seen_at IS NULL THEN 'joining'"
         "   WHEN lost_at IS NOT NULL THEN 'lost'"
         "   WHEN silent_since IS NOT NULL OR " IS_UNWATCHED

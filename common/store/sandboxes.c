@@ -8,6 +8,8 @@
     " template_id, template_name, artifact_id, type, resources, metadata, sealed_config,"          \
     " killed_by, node_id, (SELECT stream_address FROM nodes WHERE nodes.id = node_id),"            \
     " (SELECT unix_ms(silent_since) FROM nodes WHERE nodes.id = node_id AND s.state <> 'ended'),"  \
+    " NOT may_be_awake AND EXISTS (SELECT FROM whole_artifacts w"                                  \
+    "  WHERE w.id = image_id AND w.region = s.region AND NOT is_damaged),"                         \
     " generation, status, egress, added_metadata, cleanup_by, cleanup_cause"
 
 const char *sandbox_state_name(Control__State state)
@@ -51,6 +53,7 @@ static void read_sandbox(struct row row, struct sandbox *out)
     out->node_id = row_text(&row);
     out->node_address = row_text(&row);
     out->unreachable_ms = row_int(&row);
+    out->is_stored = row_bool(&row);
     out->generation = row_int(&row);
 
     Control__Status *status = row_message(&row, &control__status__descriptor);

@@ -26,6 +26,7 @@ struct sandbox {
     const char *node_id;         /* NULL until placed */
     const char *node_address;
     int64_t unreachable_ms; /* since when its node has been silent, or 0 */
+    bool is_stored;         /* its pause image is whole in the object store */
     uint64_t generation;
     const Control__Status *status; /* never NULL, nor is its policy */
 };

@@ -1,5 +1,6 @@
 #include "store/silence.h"
 
+#include "store/moves.h"
 #include "store/query.h"
 
 #define DOOM(copies)                                                                               \
@@ -36,7 +37,8 @@ int store_node_refuse_waiting(struct store *db, const char *node_id, int64_t wai
         "UPDATE operations o SET state = 'done', done_at = now(), idempotency_key = NULL,"
         "  error_code = $3, error_message = $4 FROM sandboxes s"
         " WHERE s.id = o.sandbox_id AND s.node_id = $1 AND o.state = 'queued' AND NOT o.ever_sent"
-        " AND o.deadline_at IS NOT NULL AND o.created_at < now() - millis($2)";
+        " AND o.deadline_at IS NOT NULL AND o.created_at < now() - millis($2) AND "
+        "NOT " IS_FETCHED_ELSEWHERE;
     return store_change(
         db, sql, PARAMS(P_TEXT(node_id), P_INT(waited_ms), P_INT(why->code), P_TEXT(why->message)),
         err);
@@ -46,11 +48,12 @@ int store_node_lose(struct store *db, const char *node_id, int64_t grace_ms, siz
                     struct arena *arena, struct casualty **out, size_t *count, struct error *err)
 {
     static const char sql[] =
-        "WITH node AS (SELECT id, lost_at FROM nodes WHERE id = $1"
+        "WITH node AS (SELECT id, storage, lost_at FROM nodes WHERE id = $1"
         "  AND (state = 'removed' OR silent_since < now() - millis($2))),"
         " marked AS (UPDATE nodes SET lost_at = now() FROM node"
         "  WHERE nodes.id = node.id AND node.lost_at IS NULL),"
-        " lost AS (SELECT s.* FROM sandboxes s JOIN node ON node.id = s.node_id LIMIT $3),"
+        " lost AS (SELECT s.* FROM sandboxes s JOIN node n ON n.id = s.node_id"
+        "  WHERE NOT " IS_PORTABLE " LIMIT $3),"
         " doomed AS (" DOOM("lost") "),"
         " cut AS (INSERT INTO revocations (subject, tenant_id, region)"
         "  SELECT id, tenant_id, region FROM lost ON CONFLICT DO NOTHING)"

@@ -92,7 +92,7 @@ static int adopt(struct sandbox *sandbox, struct error *err)
     if (sandbox->is_doomed)
         route_free(TAKE(sandbox->route));
     else if (record->state == CONTROL__STATE__PAUSED)
-        route_close(sandbox->route, ERR_PAUSED);
+        route_close(sandbox->route, record_refusal(record));
     else
         route_open(sandbox->route, sandbox->instance);
     return 0;

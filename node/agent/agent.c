@@ -7,6 +7,7 @@
 #include "agent/calls.h"
 #include "agent/egress.h"
 #include "agent/reaper.h"
+#include "agent/transfers.h"
 #include "base/log.h"
 #include "base/socket.h"
 #include "base/text.h"
@@ -28,6 +29,13 @@ static int share_socket(const char *path, gid_t group, struct error *err)
     if (path && (chown(path, 0, group) < 0 || chmod(path, 0660) < 0))
         return error_system(err, "give %s to group %u", path, group);
     return 0;
+}
+
+static int open_storage(struct agent *agent, struct error *err)
+{
+    agent->depot = depot_new(&agent->config->storage, agent->folder->artifacts, err);
+    agent->transfers = agent->depot ? transfers_new(agent, err) : NULL;
+    return agent->transfers ? 0 : -1;
 }
 
 static int open_host(struct agent *agent, struct error *err)
@@ -97,6 +105,7 @@ static void hire_workers(struct agent *agent)
     size_t count = agent_worker_count(agent->config);
     agent->lanes[LANE_PROMPT] = workers_new("prompt", PROMPT_WORKERS);
     agent->lanes[LANE_START] = workers_new("start", count);
+    agent->lanes[LANE_ARRIVE] = workers_new("arrive", count);
     agent->lanes[LANE_SAVE] = workers_new("save", count);
     agent->lanes[LANE_SURVEY] = workers_new("survey", count);
     agent->lanes[LANE_RELEASE] = workers_new("release", count);
@@ -110,7 +119,7 @@ static int assemble(struct agent *agent, struct error *err)
         return -1;
     if (identity_load(agent->folder->dir, &agent->identity, err) < 0)
         return error_wrap(err, "%s", agent->folder->path);
-    if (open_host(agent, err) < 0 || open_relay(agent, err) < 0)
+    if (open_storage(agent, err) < 0 || open_host(agent, err) < 0 || open_relay(agent, err) < 0)
         return -1;
     agent->reaper = reaper_new(agent, err);
     if (!agent->reaper || adoption_run(agent, err) < 0 ||
@@ -150,6 +159,7 @@ void agent_stop(struct agent *agent)
     server_stop(agent->server);
     network_unwatch_denials(agent->network);
     cancel_tasks(agent);
+    transfers_stop(agent->transfers);
     reaper_stop(agent->reaper);
     if (agent->folder)
         journal_take_turn(agent->folder->journal);
@@ -160,6 +170,8 @@ void agent_stop(struct agent *agent)
         sandbox_free(agent->sandboxes);
     for (size_t i = 0; i < LANE_COUNT; i++)
         workers_free(agent->lanes[i]);
+    transfers_free(agent->transfers);
+    depot_free(agent->depot);
     server_free(agent->server);
     reaper_free(agent->reaper);
     relay_free(agent->relay);

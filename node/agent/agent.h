@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "blob/blob.h"
 #include "tls/identity.h"
 
 /* The settings of paddock-node; main.c explains each. */
@@ -16,6 +17,8 @@ struct agent_config {
     const char *runtime, *extra_runtimes;
     int64_t memory_mib, disk_overcommit, workers;
     const char *egress_allow, *egress_deny, *dns;
+    struct blob_config storage;
+    int64_t fetched_idle_ms;
 };
 
 /* How many starts run at once, and likewise saves and removals. */

@@ -5,6 +5,7 @@
 #include "agent/inventory.h"
 #include "agent/survey.h"
 #include "agent/tasks.h"
+#include "agent/transfers.h"
 #include "base/clock.h"
 #include "base/id.h"
 #include "base/log.h"
@@ -62,6 +63,7 @@ static void run_poll(struct job *job)
 
 static int handle_poll(struct agent *agent, struct call *call, UNUSED struct error *err)
 {
+    transfers_tidy(agent->transfers);
     send_on_errand(agent, call, LANE_POLL, run_poll, journal_take_turn(agent->folder->journal));
     return 0;
 }
@@ -97,9 +99,11 @@ static const struct task_kind *const order_kinds[] = {
     [CONTROL__OPERATION__KIND_EGRESS] = &task_egress,
     [CONTROL__OPERATION__KIND_KEEP] = &task_keep,
     [CONTROL__OPERATION__KIND_SURVEY] = &task_survey,
+    [CONTROL__OPERATION__KIND_DEPART] = &task_depart,
 };
 
-/* A Start or a Kill also applies to a sandbox that is new here, or back in a later generation. */
+/* A Start, a Kill or an arrival also applies to a sandbox that is new here, or back in a later
+ * generation. */
 static struct sandbox *find_or_add(struct agent *agent, const Control__Order *order)
 {
     struct record record = { .generation = order->generation, .changed_ms = clock_unix_ms() };
@@ -130,8 +134,9 @@ static int queue_order(struct agent *agent, struct call *call, const struct task
         return 0;
     }
 
-    struct sandbox *sandbox =
-        kind == &task_start ? find_or_add(agent, order) : sandbox_find(agent, order->sandbox_id);
+    struct sandbox *sandbox = kind == &task_start || order->arrival
+                                  ? find_or_add(agent, order)
+                                  : sandbox_find(agent, order->sandbox_id);
     if (!sandbox)
         return error_set(err, ERR_GONE, "sandbox %s was not found", order->sandbox_id);
     if (kind == &task_resume && sandbox->record.state == CONTROL__STATE__RUNNING && !sandbox->lane)
@@ -162,6 +167,7 @@ static int (*const handlers[])(struct agent *, struct call *, struct error *) = 
     [CONTROL__REQUEST__CALL_POLL] = handle_poll,
     [CONTROL__REQUEST__CALL_ORDER] = handle_order,
     [CONTROL__REQUEST__CALL_DISCARD] = handle_discard,
+    [CONTROL__REQUEST__CALL_TRANSFER] = transfers_handle,
 };
 
 static int dispatch(struct agent *agent, struct call *call, struct error *err)
@@ -174,6 +180,7 @@ static int dispatch(struct agent *agent, struct call *call, struct error *err)
         call->reply.is_foreign = *own && !text_equal(own, call->request->cluster_id);
         return -1;
     }
+    depot_set_folder(agent->depot, call->request->cluster_id, call->request->region);
     return handlers[index](agent, call, err);
 }
 

@@ -14,6 +14,7 @@ Control__Artifact *inventory_artifact(const struct artifact *artifact, struct ar
     out->runtime_version = arena_strdup(arena, artifact->runtime_version);
     out->has_memory = artifact->has_memory;
     out->size_bytes = artifact->size_bytes;
+    out->base_id = arena_strdup(arena, artifact->is_saved ? artifact->template_id : "");
     return out;
 }
 
@@ -50,8 +51,13 @@ static void add_runtimes(struct agent *agent, Control__Inventory *out, struct ar
     while (instance_host_runtime(agent->host, out->n_runtimes))
         out->n_runtimes++;
     out->runtimes = ARENA_NEW(arena, char *, out->n_runtimes);
-    for (size_t i = 0; i < out->n_runtimes; i++)
-        out->runtimes[i] = arena_strdup(arena, instance_host_runtime(agent->host, i)->name);
+    out->runtime_versions = ARENA_NEW(arena, char *, out->n_runtimes);
+    out->n_runtime_versions = out->n_runtimes;
+    for (size_t i = 0; i < out->n_runtimes; i++) {
+        const struct runtime_abilities *runtime = instance_host_runtime(agent->host, i);
+        out->runtimes[i] = arena_strdup(arena, runtime->name);
+        out->runtime_versions[i] = arena_strdup(arena, runtime->version);
+    }
 }
 
 static void add_sandboxes(struct agent *agent, Control__Inventory *out, struct arena *arena)
@@ -74,6 +80,7 @@ Control__Inventory *inventory_take(struct agent *agent, struct arena *arena, str
     /* Enough that a worker never idles. The scheduler keeps the rest, and lets tenants take turns.
      */
     out->start_slots = 2 * agent_worker_count(agent->config);
+    out->storage = depot_describe(&agent->config->storage, arena);
     add_runtimes(agent, out, arena);
     uint64_t stamp = artifact_templates_stamp(agent->folder->artifacts);
     if (add_templates(agent, out, arena, err) < 0)

@@ -47,7 +47,7 @@ static struct timer_context context_of(const struct sandbox *sandbox, int64_t no
     struct timer_context context = {
         .active_ms = sandbox->lane ? now_ms : sandbox->touched_ms,
         .pause_after_ms = sandbox->pause_after_ms,
-        .only_lifetime = timers_are_deferred(sandbox),
+        .only_lifetime = timers_are_deferred(sandbox) || *sandbox->record.transit_from,
     };
     if (sandbox->record.policy.idle_timeout_s) {
         int64_t streamed_ms = route_active_ms(sandbox->route);

@@ -70,6 +70,7 @@ void record_enter(struct record *record, Control__State state)
     record->memory_kept = record->frozen = false;
     record->owed_pause = CONTROL__EXPIRY__KILL;
     record->instance_id[0] = record->image_id[0] = record->detail[0] = '\0';
+    record->transit_from[0] = '\0';
 }
 
 void record_end(struct record *record, const char *reason, const char *detail)
@@ -100,6 +101,9 @@ Control__Status *record_status(const struct record *record, struct arena *arena)
     status->memory_kept = record->memory_kept;
     status->frozen = record->frozen;
     status->work = work_message(&record->work, arena);
+    status->image_id = arena_strdup(arena, record->image_id);
+    status->started_ms = record->started_ms;
+    status->transit_from = arena_strdup(arena, record->transit_from);
     status->end_reason = arena_strdup(arena, record->end_reason);
     /* It may have been cut in the middle of a character, which a database would refuse. */
     size_t detail_len = utf8_whole_len(record->detail, strlen(record->detail));
@@ -158,9 +162,30 @@ static void fill_record(struct record *record, const Record__Sandbox *stored)
     COPY_TEXT(record->runtime, status->runtime);
     COPY_TEXT(record->end_reason, status->end_reason);
     COPY_TEXT(record->detail, status->detail);
+    COPY_TEXT(record->transit_from, status->transit_from);
     COPY_TEXT(record->instance_id, stored->instance_id);
     COPY_TEXT(record->image_id, stored->image_id);
     fault_check(stored->outcome, &record->outcome);
+}
+
+struct record record_of_arrival(const Control__Arrival *arrival)
+{
+    Record__Sandbox stored = RECORD__SANDBOX__INIT;
+    stored.status = arrival->status;
+    stored.resources = arrival->resources;
+    stored.egress = arrival->egress;
+    stored.started_ms = arrival->status->started_ms;
+    stored.image_id = arrival->status->image_id;
+
+    struct record record;
+    fill_record(&record, &stored);
+    record.state = CONTROL__STATE__PAUSED; /* the database shows one in transit as running */
+    return record;
+}
+
+enum error_code record_refusal(const struct record *record)
+{
+    return *record->transit_from ? ERR_UNAVAILABLE : ERR_PAUSED;
 }
 
 static int read_record(int dir, const char *id, struct arena *arena, struct record *out,

@@ -29,6 +29,7 @@ struct record {
     char end_reason[32];
     char detail[512];
     struct work work;
+    char transit_from[INSTANCE_ID_SIZE];
 
     struct resources resources;
     const Control__Egress *egress; /* borrowed; NULL is open */
@@ -52,6 +53,11 @@ void record_end(struct record *record, const char *reason, const char *detail);
 void record_revise(struct record *record);
 /* A copy in `arena`. */
 Control__Status *record_status(const struct record *record, struct arena *arena);
+
+/* Borrows from `arrival`, which must have a status. */
+struct record record_of_arrival(const Control__Arrival *arrival);
+/* What streams are told while it is paused. */
+enum error_code record_refusal(const struct record *record);
 
 /* These block. `dir` is the folder of records. */
 

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <utlist.h>
 
+#include "agent/arrival.h"
 #include "agent/egress.h"
 #include "agent/reaper.h"
 #include "agent/tasks.h"
@@ -81,7 +82,10 @@ static void schedule(struct sandbox *sandbox)
     if (sandbox->lane || !task)
         return;
     bool is_futile = sandbox->is_doomed && !task->kind->runs_when_ended;
-    sandbox->lane = sandbox->agent->lanes[is_futile ? LANE_PROMPT : task->kind->lane];
+    enum lane lane = is_futile                   ? LANE_PROMPT
+                     : task_awaits_arrival(task) ? LANE_ARRIVE
+                                                 : task->kind->lane;
+    sandbox->lane = sandbox->agent->lanes[lane];
     workers_submit(sandbox->lane, &sandbox->job);
 }
 
@@ -216,7 +220,8 @@ static int run_order(struct task *task, struct error *err)
     uint64_t id = task->order->operation_id;
     if (id == record->operation_id && task->order->generation == record->generation)
         return repeat_outcome(task, err);
-    if (check_order(task, err) < 0)
+    if (task_take_arrival(task, err) < 0 || check_order(task, err) < 0 ||
+        task_make_ready(task, err) < 0)
         return -1;
 
     task->draft.operation_id = id;

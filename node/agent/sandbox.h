@@ -14,12 +14,14 @@
 #include "agent/identity.h"
 #include "agent/server.h"
 #include "agent/workers.h"
+#include "depot/depot.h"
 #include "relay/relay.h"
 
 /* Each has its own workers, so that a queue of one kind of work never delays another. */
 enum lane {
     LANE_PROMPT, /* takes no longer than a write to a record */
     LANE_START,
+    LANE_ARRIVE, /* waits for the object store, or restores a sandbox in transit */
     LANE_SAVE,
     LANE_SURVEY,
     LANE_RELEASE,
@@ -34,6 +36,8 @@ struct agent {
     struct instance_host *host;
     struct relay *relay;
     struct tls_bridges *tls; /* or NULL */
+    struct depot *depot;
+    struct transfers *transfers;
     struct reaper *reaper;
     struct server *server;
     struct workers *lanes[LANE_COUNT];

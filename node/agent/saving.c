@@ -62,7 +62,8 @@ static void carry_on(struct task *task)
 
 /* ---- Pause ---- */
 
-int pause_to_image(struct task *task, bool with_memory, struct error *err)
+static int save_and_stop(struct task *task, bool with_memory, const char *transit_from,
+                         struct error *err)
 {
     struct sandbox *sandbox = task->sandbox;
     char image_id[ARTIFACT_ID_SIZE];
@@ -78,13 +79,19 @@ int pause_to_image(struct task *task, bool with_memory, struct error *err)
     record_enter(&task->draft, CONTROL__STATE__PAUSED);
     task->draft.memory_kept = with_memory;
     text_copy(task->draft.image_id, sizeof task->draft.image_id, image_id);
+    text_copy(task->draft.transit_from, sizeof task->draft.transit_from, transit_from);
     if (task_commit(task, err) < 0) {
         discard_image(sandbox->agent, image_id);
         return -1;
     }
-    route_close(sandbox->route, ERR_PAUSED);
+    route_close(sandbox->route, record_refusal(&sandbox->record));
     discard_instance(sandbox_swap_instance(sandbox, NULL));
     return 0;
+}
+
+int pause_to_image(struct task *task, bool with_memory, struct error *err)
+{
+    return save_and_stop(task, with_memory, "", err);
 }
 
 static int pause_in_place(struct task *task, Control__Expiry owed, const char *detail,
@@ -131,6 +138,29 @@ static int pause_on_order(struct task *task, struct error *err)
 
 const struct task_kind task_pause = { "pause", LANE_SAVE, .defers_timers = true,
                                       .run = pause_on_order };
+
+/* ---- Departing ---- */
+
+static int depart(struct task *task, struct error *err)
+{
+    struct sandbox *sandbox = task->sandbox;
+    if (!sandbox->instance)
+        return task_commit(task, err); /* a timer has paused it, and so it travels */
+    if (!can_save_memory(sandbox))
+        return error_set(err, ERR_UNSUPPORTED,
+                         "the %s runtime cannot save memory: pause it with only its disk",
+                         task->draft.runtime);
+    if (task->draft.frozen)
+        return pause_to_image(task, task->draft.owed_pause != CONTROL__EXPIRY__PAUSE_DISK, err);
+
+    route_hold(sandbox->route);
+    if (save_and_stop(task, true, instance_lineage(sandbox->instance), err) == 0)
+        return 0;
+    carry_on(task);
+    return error_wrap(err, "it could not be saved");
+}
+
+const struct task_kind task_depart = { "depart", LANE_SAVE, .defers_timers = true, .run = depart };
 
 /* ---- Pause at a timer ---- */
 

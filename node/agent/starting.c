@@ -22,6 +22,7 @@ static struct instance *launch(struct task *task, const char *artifact_id, bool 
         .hostname = GUEST_HOSTNAME,
         .resources = task->draft.resources,
         .drop_memory = drop_memory,
+        .lineage = task->draft.transit_from,
         .egress = EGRESS_POLICY_OF(task->draft.egress),
     };
     struct instance *instance = instance_start(agent->host, &spec, task->cancel_fd, err);
@@ -66,7 +67,7 @@ static void release_route(struct sandbox *sandbox)
     if (sandbox->record.state == CONTROL__STATE__RUNNING)
         route_open(sandbox->route, sandbox->instance);
     else
-        route_close(sandbox->route, ERR_PAUSED);
+        route_close(sandbox->route, record_refusal(&sandbox->record));
 }
 
 /* ---- Start ---- */
@@ -212,6 +213,31 @@ static int resume(struct task *task, struct error *err)
 const struct task_kind task_resume = { "resume", LANE_START, .defers_timers = true, .run = resume };
 const struct task_kind task_extend = { "extend", LANE_PROMPT, .defers_timers = true,
                                        .run = resume };
+
+/* ---- Landing ---- */
+
+int task_land(struct task *task, struct error *err)
+{
+    struct sandbox *sandbox = task->sandbox;
+    struct record *draft = &task->draft;
+    route_hold(sandbox->route);
+    struct instance *instance = launch(task, draft->image_id, false, err);
+    if (instance && switch_to(task, instance, err) == 0)
+        return 0;
+
+    bool may_pass = instance || err->code == ERR_UNAVAILABLE || task_is_cancelled(task);
+    if (!may_pass) {
+        error_format_wrap(err, "it was saved for a move, and cannot be restored");
+        draft->transit_from[0] = '\0';
+        draft->changed_ms = clock_unix_ms();
+        text_copy(draft->detail, sizeof draft->detail, err->message);
+        task_commit_fact(task);
+        journal_add_notice(sandbox->agent->folder->journal, draft->id, "error", "resume_failed",
+                           err->message);
+    }
+    release_route(sandbox);
+    return may_pass ? -1 : 0;
+}
 
 /* ---- Rollback ---- */
 

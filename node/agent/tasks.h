@@ -9,11 +9,14 @@ extern const struct task_kind task_start, task_resume, task_rollback;
 extern const struct task_kind task_extend;
 extern const struct task_kind task_retime;
 
+/* Makes a sandbox in transit run again. If it never will, it becomes a paused one that says why. */
+int task_land(struct task *task, struct error *err);
+
 /* egress.c */
 extern const struct task_kind task_egress;
 
 /* saving.c */
-extern const struct task_kind task_pause, task_snapshot;
+extern const struct task_kind task_pause, task_snapshot, task_depart;
 /* A pause at a timer. If it fails, the sandbox is frozen and owed another. */
 extern const struct task_kind task_expire;
 /* In its place when it would have to queue: freezes now, and leaves the pause owed. */

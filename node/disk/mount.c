@@ -97,6 +97,12 @@ char *mount_root(const char *node_dir, const char *template_id, const char *imag
     return result < 0 ? NULL : TAKE(target);
 }
 
+int mount_forget_root(const char *node_dir, const char *template_id, struct error *err)
+{
+    auto_free char *target = xasprintf("%s/roots/%s", node_dir, template_id);
+    return mount_remove(target, err);
+}
+
 int mount_purge_roots(const char *node_dir, struct error *err)
 {
     auto_arena struct arena arena = { 0 };

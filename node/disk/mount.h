@@ -12,7 +12,8 @@
  * as in the user namespace `userns`. Returns the path, for the caller to free. */
 char *mount_root(const char *node_dir, const char *template_id, const char *image, int userns,
                  struct error *err);
-/* Undoes every mount_root. */
+/* These undo one mount_root, if there was any, and every one. */
+int mount_forget_root(const char *node_dir, const char *template_id, struct error *err);
 int mount_purge_roots(const char *node_dir, struct error *err);
 
 /* These two make the folder `target`. */

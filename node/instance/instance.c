@@ -159,6 +159,16 @@ struct instance *instance_adopt(struct instance_host *host, const char *id, stru
     return instance;
 }
 
+const char *instance_lineage(const struct instance *instance)
+{
+    return *instance->record.lineage ? instance->record.lineage : instance->id;
+}
+
+const char *instance_template_id(const struct instance *instance)
+{
+    return instance->record.template_id;
+}
+
 const char *instance_id(const struct instance *instance)
 {
     return instance->id;

@@ -84,6 +84,7 @@ struct instance_spec {
     struct resources resources;
     bool drop_memory; /* boot afresh from the saved disk */
     struct egress_policy egress;
+    const char *lineage; /* see instance_lineage; NULL or empty: its own id */
 };
 
 struct instance;
@@ -112,6 +113,9 @@ int instance_destroy(struct instance *instance, struct error *err);
 
 /* None of these blocks. */
 const char *instance_id(const struct instance *instance);
+/* Its id, or that of the first machine if a sandbox was only moved to it from there. */
+const char *instance_lineage(const struct instance *instance);
+const char *instance_template_id(const struct instance *instance);
 const struct runtime_abilities *instance_runtime(const struct instance *instance);
 const struct resources *instance_resources(const struct instance *instance);
 bool instance_was_restored(const struct instance *instance); /* began with saved memory */

@@ -197,6 +197,7 @@ struct instance *instance_start(struct instance_host *host, const struct instanc
         return NULL;
 
     struct instance *instance = new_instance(host, &plan);
+    text_copy(instance->record.lineage, sizeof instance->record.lineage, spec->lineage ?: "");
     if (bring_up(instance, spec, &plan, cancel_fd, err) == 0)
         return instance;
 

@@ -20,6 +20,7 @@ enum route_state {
     ROUTE_HOLDING,
     ROUTE_OPEN,
     ROUTE_PAUSED,
+    ROUTE_AWAY,
     ROUTE_GONE,
 };
 

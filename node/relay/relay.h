@@ -43,7 +43,8 @@ void route_open(struct route *route, struct instance *instance);
 void route_hold(struct route *route);
 /* Holds, unless a stream is open or the last one ended after `since_ms`. */
 bool route_hold_if_idle(struct route *route, int64_t since_ms);
-/* Ends every stream, and refuses new ones with ERR_PAUSED or ERR_GONE. ERR_GONE is final. */
+/* Ends every stream, and refuses new ones with ERR_PAUSED, ERR_UNAVAILABLE or, for good, ERR_GONE.
+ */
 void route_close(struct route *route, enum error_code refusal);
 
 /* Unix time at which a stream was last open: now if one is, 0 if none ever was. */

@@ -53,7 +53,11 @@ void route_open(struct route *route, struct instance *instance)
 void route_close(struct route *route, enum error_code refusal)
 {
     WITH_LOCK(&route->relay->lock);
-    change(route, refusal == ERR_PAUSED ? ROUTE_PAUSED : ROUTE_GONE, NULL);
+    change(route,
+           refusal == ERR_PAUSED        ? ROUTE_PAUSED
+           : refusal == ERR_UNAVAILABLE ? ROUTE_AWAY
+                                        : ROUTE_GONE,
+           NULL);
 }
 
 void route_hold(struct route *route)
@@ -125,6 +129,9 @@ int route_dial(struct route *route, struct guest_line *line, struct error *err)
         return 0;
     if (route->state == ROUTE_PAUSED)
         return error_set(err, ERR_PAUSED, "sandbox %s is paused", route->sandbox_id);
+    if (route->state == ROUTE_AWAY)
+        return error_set(err, ERR_UNAVAILABLE, "sandbox %s is moving to another node",
+                         route->sandbox_id);
     if (route->state == ROUTE_GONE)
         return error_set(err, ERR_GONE, "sandbox %s was not found", route->sandbox_id);
 
@@ -132,7 +139,7 @@ int route_dial(struct route *route, struct guest_line *line, struct error *err)
     if (line->fd < 0)
         return -1;
     instance_secret(route->instance, line->secret);
-    text_copy(line->instance_id, sizeof line->instance_id, instance_id(route->instance));
+    text_copy(line->instance_id, sizeof line->instance_id, instance_lineage(route->instance));
     line->epoch = route->epoch;
     return 1;
 }

@@ -134,7 +134,9 @@ def test_deleting_and_creating_sheds_nothing_that_the_operator_chose(cluster, ag
     )
     chosen = ("memoryMB", "cpuCount", "diskSizeMB", "metadata", "templateID", "runtime")
     before = detail(cluster, "mine")
-    said = [agent.call(tool) for tool in ("get_sandbox", "delete_sandbox", "create_sandbox")]
+    said = [agent.call("get_sandbox"), agent.call("delete_sandbox")]
+    assert "has ended (killed), and its files are gone" in agent.refusal("fs_list")
+    said.append(agent.call("create_sandbox"))
     after = detail(cluster, "mine")
     assert after["sandboxID"] != before["sandboxID"]
     assert [after[name] for name in chosen] == [before[name] for name in chosen]

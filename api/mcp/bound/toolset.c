@@ -10,6 +10,14 @@ int bound_find(struct call *call, struct sandbox *out, struct error *err)
     if (err->code != ERR_NOT_FOUND)
         return -1;
     tool_advise(call, "Call create_sandbox, which needs no arguments.");
+    struct sandbox former;
+    int found = binding_find_former(call, name, &former, err);
+    if (found < 0)
+        return -1;
+    if (found && *former.status->end_reason)
+        return error_set(err, ERR_NOT_FOUND,
+                         "the sandbox '%s' has ended (%s), and its files are gone", name,
+                         former.status->end_reason);
     return error_set(err, ERR_NOT_FOUND,
                      "no sandbox is bound to this connection: '%s' does not exist", name);
 }

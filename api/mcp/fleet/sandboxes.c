@@ -26,6 +26,8 @@ json_t *view_sandbox(const struct sandbox *sandbox)
         { "on_timeout",
           has_deadline ? json_string(expiry_name(status->policy->on_deadline)) : NULL },
         { "idle_timeout_seconds", idle_s ? json_integer(idle_s) : NULL },
+        { "safe_from_node_loss",
+          status->state == CONTROL__STATE__PAUSED ? json_boolean(sandbox->is_stored) : NULL },
         { "end_reason", *status->end_reason ? json_of_text(status->end_reason) : NULL },
     };
     return json_of_members(members, ARRAY_LEN(members));

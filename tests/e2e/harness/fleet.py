@@ -21,6 +21,7 @@ from .internet import Host, Internet
 from .mcp import Mcp
 from .namespaces import run
 from .node import stored
+from .object_store import ObjectStore
 from .services import PATIENCE_S, UNPRIVILEGED, Service
 from .waiting import wait_until
 
@@ -183,6 +184,13 @@ class Fleet:
         self._cleanup.callback(self._purge, node)
         node.start(wait)
         return node
+
+    def add_object_store(self) -> ObjectStore:
+        """Give nodes its `flags`."""
+        store = ObjectStore(self.host("s3"), self.home, self.authority)
+        self._cleanup.callback(store.ensure_ended)
+        store.start()
+        return store
 
     def token(self, region: str = "eu") -> str:
         made = self.cli("node", "token", "--region", region)

@@ -1,0 +1,1 @@
+paddock_library(blob ROOT .. LINKS base PACKAGES expat jansson libcurl libsodium libzstd)
