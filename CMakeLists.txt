@@ -22,7 +22,7 @@ if(PADDOCK_TESTS)
 endif()
 
 foreach(folder IN ITEMS proto common/base common/tls common/wire common/blob common/policy migrations common/store
-                        api scheduler node/net node node/boot node/egress node/guest cli)
+                        api scheduler node/net node node/boot node/egress node/guest node/step cli)
   add_subdirectory(${folder})
 endforeach()
 

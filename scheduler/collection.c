@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "fleet.h"
 #include "store/artifacts.h"
+#include "store/build_reports.h"
 #include "store/retention.h"
 #include "store/stored.h"
 
@@ -49,7 +50,8 @@ int collection_step(struct scheduler *scheduler, struct error *err)
         send_discard(scheduler, &copies[i]);
     if (store_stored_collect(scheduler->db, settings->region, settings->artifact_grace_ms, err) <
             0 ||
-        store_forget_old(scheduler->db, settings->region, settings->history_ms, err) < 0)
+        store_forget_old(scheduler->db, settings->region, settings->history_ms, err) < 0 ||
+        store_builds_forget(scheduler->db, settings->region, settings->history_ms, err) < 0)
         return -1;
     return store_forget_records(scheduler->db, settings->audit_ms, settings->usage_ms, err);
 }

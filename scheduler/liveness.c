@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "builds.h"
 #include "dispatch.h"
 #include "fleet.h"
 #include "silence.h"
@@ -105,9 +106,13 @@ static int conclude_hello(struct scheduler *scheduler, struct rpc_call *call, st
     return record_heartbeat(scheduler, peer, err);
 }
 
-static int apply_entry(struct store *db, const char *node_id, const Control__Entry *entry,
+static int apply_entry(struct scheduler *scheduler, struct peer *peer, const Control__Entry *entry,
                        struct error *err)
 {
+    struct store *db = scheduler->db;
+    const char *node_id = peer->id;
+    if (entry->event_case == CONTROL__ENTRY__EVENT_BUILD)
+        return builds_apply_report(scheduler, peer, entry->time_ms, entry->build, err);
     if (entry->event_case == CONTROL__ENTRY__EVENT_STATUS) {
         if (store_stray_observe(db, node_id, entry->status, err) < 0)
             return -1;
@@ -128,7 +133,7 @@ static int conclude_poll(struct scheduler *scheduler, struct rpc_call *call, str
 
     struct peer *peer = call->peer;
     for (size_t i = 0; i < journal->n_entries; i++) {
-        if (apply_entry(scheduler->db, peer->id, journal->entries[i], err) < 0)
+        if (apply_entry(scheduler, peer, journal->entries[i], err) < 0)
             return -1;
         peer->cursor = journal->entries[i]->number;
     }

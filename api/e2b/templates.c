@@ -3,6 +3,7 @@
 #include "e2b/routes.h"
 #include "e2b/views.h"
 #include "service/snapshot.h"
+#include "service/tag.h"
 #include "service/type.h"
 
 static json_t *names_of(struct call *call, const struct template_record *record)
@@ -46,7 +47,7 @@ static json_t *view_template(struct call *call, const struct template_record *re
     const Control__Resources *size = type ? &type->resources : record->resources;
     const char *runtime = record->artifact->runtime;
     const struct member members[] = {
-        { "templateID", json_string(record->id) },
+        { "templateID", json_string(record->public_id) },
         { "names", names_of(call, record) },
         { "aliases", record->name ? json_pack("[o]", json_of_text(record->name)) : json_array() },
         { "description", json_of_text(record->image->description) },
@@ -56,7 +57,8 @@ static json_t *view_template(struct call *call, const struct template_record *re
         { "cpuCount", json_integer(size->cpu_count) },
         { "memoryMB", json_integer((json_int_t)size->memory_mib) },
         { "diskSizeMB", json_integer((json_int_t)size->disk_mib) },
-        { "buildID", build_id_of(call->arena, record->artifact_id) },
+        { "buildID", record->build_id ? json_string(record->build_id)
+                                      : build_id_of(call->arena, record->artifact_id) },
         { "buildStatus", json_string("ready") },
         { "buildCount", json_integer(1) },
         { "createdAt", json_of_time(record->created_us / 1000) },
@@ -82,6 +84,35 @@ static int handle_templates(struct request *req, void *args, struct error *err)
     return reply_page(req, items, list.next_token);
 }
 
+static int handle_summary(struct request *req, void *args, struct error *err)
+{
+    struct call *call = &req->call;
+    struct template_summary summary;
+    struct type_list types;
+    if (template_summarize(call, args, &summary, err) < 0 || type_list(call, &types, err) < 0)
+        return -1;
+    json_t *build = summary.usual ? view_template(call, summary.usual, &types) : NULL;
+    if (build)
+        json_object_set_new(build, "status", json_string("ready"));
+    const char *team = summary.is_built_in ? "" : call->caller.tenant_name;
+    const struct member members[] = {
+        { "templateID", json_string(summary.id) },
+        { "names",
+          summary.name ? json_pack("[s++]", team, *team ? "/" : "", summary.name) : json_array() },
+        { "public", json_boolean(summary.is_built_in) },
+        { "isDefault", json_boolean(summary.is_built_in) },
+        { "buildStatus", json_string(summary.history.latest_status) },
+        { "buildCount", json_integer(summary.history.build_count) },
+        { "defaultBuild", build },
+        { "createdAt", json_of_time(summary.history.created_ms) },
+        { "updatedAt", json_of_time(summary.history.updated_ms) },
+        { "createdBy", json_null() },
+        { "lastSpawnedAt", json_null() },
+        { "spawnCount", json_integer(0) },
+    };
+    return reply_json(req, 200, json_of_members(members, ARRAY_LEN(members)));
+}
+
 static int handle_alias(struct request *req, void *untyped, struct error *err)
 {
     const struct template_args *args = untyped;
@@ -89,7 +120,7 @@ static int handle_alias(struct request *req, void *untyped, struct error *err)
     if (template_find(&req->call, args->template_ref, &record, err) < 0)
         return -1;
     return reply_json(req, 200,
-                      json_pack("{ss sb}", "templateID", record.id, "public",
+                      json_pack("{ss sb}", "templateID", record.public_id, "public",
                                 text_equal(record.tenant_id, SYSTEM_TENANT)));
 }
 
@@ -120,6 +151,7 @@ static int handle_snapshots(struct request *req, void *args, struct error *err)
 const struct route template_routes[] = {
     { "GET", "/templates", &template_list_action, handle_templates, 200 },
     { "GET", "/v2/templates", &template_list_action, handle_templates, 200 },
+    { "GET", "/v2/templates/{templateID}", &template_get_action, handle_summary, 200 },
     { "GET", "/templates/aliases/{templateID}", &template_get_action, handle_alias, 200 },
     { "DELETE", "/templates/{templateID}", &template_delete_action, handle_delete, 204 },
     { "POST", "/sandboxes/{sandboxID}/snapshots", &snapshot_create_action, handle_snapshot, 201 },

@@ -3,8 +3,7 @@
 
 static const struct action volumes = { "volumes", "Volumes", SCOPE_PUBLIC };
 static const struct action secrets = { "secrets", "Secrets", SCOPE_PUBLIC };
-static const struct action builds = { "builds", "Template builds", SCOPE_PUBLIC };
-static const struct action tags = { "tags", "Template tags and publishing", SCOPE_PUBLIC };
+static const struct action publishing = { "publishing", "Public templates", SCOPE_PUBLIC };
 static const struct action bulk_metrics = { "metrics", "Metrics of many sandboxes", SCOPE_PUBLIC };
 static const struct action teams = { "teams", "Teams", SCOPE_PUBLIC };
 
@@ -19,13 +18,7 @@ const struct route unbuilt_routes[] = {
     { "*", "/volumecontent/*", &volumes, refuse, 501, BODY_STREAMED },
     { "*", "/secrets/*", &secrets, refuse, 501, BODY_STREAMED },
     { "*", "/teams/*", &teams, refuse, 501, BODY_STREAMED },
-    { "POST", "/v3/templates", &builds, refuse, 501, BODY_STREAMED },
-    { "*", "/v2/templates/{id}/builds/*", &builds, refuse, 501, BODY_STREAMED },
-    { "*", "/templates/{id}/builds/*", &builds, refuse, 501, BODY_STREAMED },
-    { "*", "/templates/{id}/files/*", &builds, refuse, 501, BODY_STREAMED },
-    { "*", "/templates/tags", &tags, refuse, 501, BODY_STREAMED },
-    { "*", "/templates/{id}/tags/*", &tags, refuse, 501, BODY_STREAMED },
-    { "PATCH", "/v2/templates/{id}", &tags, refuse, 501, BODY_STREAMED },
+    { "PATCH", "/v2/templates/{id}", &publishing, refuse, 501, BODY_STREAMED },
     { "GET", "/sandboxes/metrics", &bulk_metrics, refuse, 501, BODY_STREAMED },
     { 0 },
 };

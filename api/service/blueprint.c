@@ -50,6 +50,7 @@ int blueprint_launch(struct call *call, const struct blueprint *blueprint, struc
     start.artifact_id = (char *)sandbox.artifact_id;
     start.runtime = (char *)blueprint->runtime;
     start.resources = (Control__Resources *)sandbox.resources;
+    start.startup = (Build__Startup *)blueprint->startup;
     start.policy = &policy;
     start.timeout_s = blueprint->timeout_s;
     Control__Operation operation = OPERATION(START, start, &start);

@@ -10,7 +10,8 @@ struct blueprint {
     Stored__Config config; /* tokens are made afresh, as the two below say */
     bool has_access_token;
     bool has_traffic_token;
-    const char *runtime; /* empty: the artifact's, else the node's default */
+    const char *runtime;           /* empty: the artifact's, else the node's default */
+    const Build__Startup *startup; /* or NULL */
     Control__Policy policy;
     uint32_t timeout_s;
     const char *idempotency_key; /* or NULL */

@@ -1,7 +1,5 @@
 #include "service/create.h"
 
-#include <inttypes.h>
-
 #include "base/id.h"
 #include "base/text.h"
 #include "service/blueprint.h"
@@ -63,22 +61,6 @@ static int choose_timers(const struct caller *caller, const struct create_args *
     return 0;
 }
 
-/* A size by the number may not exceed what the operator's largest types offer. */
-static int check_offered(const struct type_list *types, const struct create_args *args,
-                         struct error *err)
-{
-    int64_t most_cpus = 0, most_memory_mib = 0;
-    for (size_t i = 0; i < types->count; i++) {
-        most_cpus = MAX(most_cpus, types->items[i].resources.cpu_count);
-        most_memory_mib = MAX(most_memory_mib, (int64_t)types->items[i].resources.memory_mib);
-    }
-    if (args->cpu_count.value > most_cpus)
-        return error_set(err, ERR_INVALID, "cpuCount can be at most %" PRId64, most_cpus);
-    if (args->memory_mib.value > most_memory_mib)
-        return error_set(err, ERR_INVALID, "memoryMB can be at most %" PRId64, most_memory_mib);
-    return 0;
-}
-
 static int choose_size(struct call *call, const struct create_args *args,
                        const struct template_record *source, struct blueprint *plan,
                        struct error *err)
@@ -86,7 +68,8 @@ static int choose_size(struct call *call, const struct create_args *args,
     const Control__Resources *usual = source->resources;
     plan->sandbox.type = args->type ?: source->type ?: args->usual_type ?: template_type(source);
     struct type_list types;
-    if (type_list(call, &types, err) < 0 || check_offered(&types, args, err) < 0)
+    if (type_list(call, &types, err) < 0 ||
+        type_check_offered(&types, args->cpu_count.value, args->memory_mib.value, err) < 0)
         return -1;
     if (!text_equal(plan->sandbox.type, source->type)) {
         const struct sandbox_type *type = type_pick(&types, plan->sandbox.type, err);
@@ -104,8 +87,9 @@ static int choose_size(struct call *call, const struct create_args *args,
     bool resized = size->cpu_count != saved->cpu_count || size->memory_mib != saved->memory_mib;
     if (source->type &&
         (size->disk_mib != saved->disk_mib || (resized && source->artifact->has_memory)))
-        return error_set(err, ERR_INVALID, "snapshot '%s' starts only at its own size, type %s",
-                         args->template_ref, source->type);
+        return error_set(err, ERR_INVALID, "%s '%s' starts only at its own size, type %s",
+                         source->build_id ? "template" : "snapshot", args->template_ref,
+                         source->type);
     return 0;
 }
 
@@ -120,28 +104,19 @@ static int choose_runtime(const struct create_args *args, const struct template_
     return 0;
 }
 
-/* Starts from the image's user, workdir and environment, or from those of a snapshot's source. */
 static int choose_environment(struct call *call, const struct create_args *args,
                               const struct template_record *source, Stored__Config *config,
                               struct error *err)
 {
-    Stored__Config of_image = { .n_env = source->image->n_env,
-                                .env = source->image->env,
-                                .user = source->image->user,
-                                .workdir = source->image->workdir };
-    const Stored__Config *inherited =
-        source->sealed_config.len
-            ? keyring_open(&call->app->keyring, source->artifact_id, source->sealed_config,
-                           &stored__config__descriptor, call->arena, err)
-            : &of_image;
-    if (!inherited)
+    Stored__Config inherited;
+    if (template_config(call, source, &inherited, err) < 0)
         return -1;
 
-    config->user = inherited->user;
-    config->workdir = inherited->workdir;
-    config->env = ARENA_NEW(call->arena, char *, inherited->n_env + args->env.count);
-    for (size_t i = 0; i < inherited->n_env; i++)
-        config->env[config->n_env++] = inherited->env[i];
+    config->user = inherited.user;
+    config->workdir = inherited.workdir;
+    config->env = ARENA_NEW(call->arena, char *, inherited.n_env + args->env.count);
+    for (size_t i = 0; i < inherited.n_env; i++)
+        config->env[config->n_env++] = inherited.env[i];
     for (size_t i = 0; i < args->env.count; i++) {
         struct pair variable = args->env.items[i];
         if (strchr(variable.key, '='))
@@ -186,10 +161,21 @@ static int find_source(struct call *call, const struct create_args *args,
     if ((args->region && region_enter(&there, args->region, err) < 0) ||
         template_find(&there, args->template_ref, out, err) < 0)
         return -1;
-    if (!text_equal(out->region, call_region(&there)))
-        return error_set(err, ERR_CONFLICT, "template '%s' is kept in region %s: use api.%s",
-                         args->template_ref, out->region, region_domain(call, out->region));
-    return 0;
+    return template_check_region(call, out, call_region(&there), err);
+}
+
+/* Commands run as the template has them, whatever this sandbox's own variables. */
+static const Build__Startup *startup_of(const Control__Template *image, struct arena *arena)
+{
+    if (!image->startup)
+        return NULL;
+    Build__Startup *startup = arena_memdup(arena, image->startup, sizeof *startup);
+    startup->context = MESSAGE_NEW(arena, build__context);
+    startup->context->user = image->user;
+    startup->context->workdir = image->workdir;
+    startup->context->env = image->env;
+    startup->context->n_env = image->n_env;
+    return startup;
 }
 
 static int draw_up(struct call *call, struct create_args *args, struct blueprint *plan,
@@ -207,11 +193,12 @@ static int draw_up(struct call *call, struct create_args *args, struct blueprint
     plan->sandbox = (struct sandbox){
         .region = source.region,
         .name = args->name,
-        .template_id = source.id,
+        .template_id = source.public_id,
         .template_name = source.name,
         .artifact_id = source.artifact_id,
         .metadata = args->metadata,
     };
+    plan->startup = startup_of(source.image, call->arena);
     plan->has_access_token = VALUE_OR(args->secure, true);
     stored__config__init(&plan->config);
 

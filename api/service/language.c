@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "core/json.h"
-#include "stored.pb-c.h"
 
 #define TABLE_VARIABLE "PADDOCK_LANGUAGES"
 #define TABLE_FORMAT 1
@@ -19,16 +18,11 @@ const struct action language_list_action = {
 static const char *find_table(struct call *call, const struct template_record *source,
                               struct error *err)
 {
-    const Stored__Config of_image = { .n_env = source->image->n_env, .env = source->image->env };
-    const Stored__Config *config =
-        source->sealed_config.len
-            ? keyring_open(&call->app->keyring, source->artifact_id, source->sealed_config,
-                           &stored__config__descriptor, call->arena, err)
-            : &of_image;
-    if (!config)
+    Stored__Config config;
+    if (template_config(call, source, &config, err) < 0)
         return NULL;
-    for (size_t i = config->n_env; i-- > 0;) {
-        const char *table = text_after(config->env[i], TABLE_VARIABLE "=");
+    for (size_t i = config.n_env; i-- > 0;) {
+        const char *table = text_after(config.env[i], TABLE_VARIABLE "=");
         if (table)
             return table;
     }

@@ -5,7 +5,6 @@
 #include "service/blueprint.h"
 #include "service/lifecycle.h"
 #include "service/metadata.h"
-#include "service/name.h"
 #include "service/quota.h"
 #include "store/artifacts.h"
 
@@ -98,35 +97,6 @@ static const char *save(struct call *call, const struct sandbox *source, struct 
     return snapshot.artifact_id;
 }
 
-static int parse_new_name(struct call *call, const char *given, struct template_name *out,
-                          struct error *err)
-{
-    *out = (struct template_name){ NULL, DEFAULT_TAG };
-    if (text_is_empty(given))
-        return 0;
-    if (template_name_parse(call, given, out, err) < 0)
-        return error_set(err, ERR_INVALID, "name can begin only with your own team, %s/",
-                         call->caller.tenant_name);
-    out->tag = out->tag ? out->tag : DEFAULT_TAG;
-    if (name_check_word("name", out->name, err) < 0)
-        return -1;
-    return name_check_word("a name's tag", out->tag, err);
-}
-
-/* A limited key may neither move another's name nor hide a built-in template behind its own. */
-static int check_name_free(struct call *call, struct store *db, struct template_name name,
-                           struct error *err)
-{
-    const struct caller *caller = &call->caller;
-    struct template_record holder;
-    if (!name.name || !caller_is_confined(caller))
-        return 0;
-    if (store_template_find(db, caller->tenant_id, call_region(call), name.name, name.tag,
-                            call->arena, &holder, err) < 0)
-        return err->code == ERR_NOT_FOUND ? 0 : -1;
-    return caller_check_made(caller, name.name, holder.created_by, err);
-}
-
 static int publish(struct call *call, const struct template_record *record,
                    struct template_record *out, struct error *err)
 {
@@ -135,7 +105,7 @@ static int publish(struct call *call, const struct template_record *record,
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || store_begin(db, err) < 0 ||
         store_tenant_lock(db, record->tenant_id, call->arena, &tenant, err) < 0 ||
-        check_name_free(call, db, (struct template_name){ record->name, record->tag }, err) < 0 ||
+        template_check_tags_free(call, db, record->name, record->tag, err) < 0 ||
         store_template_put(db, record, call->arena, &id, err) < 0 ||
         quota_check_snapshots(call, db, &tenant, err) < 0 ||
         store_template_find(db, tenant.id, record->region, id, record->tag, call->arena, out, err))
@@ -146,9 +116,9 @@ static int publish(struct call *call, const struct template_record *record,
 int snapshot_create(struct call *call, const struct snapshot_args *args,
                     struct template_record *out, struct error *err)
 {
-    struct template_name name;
+    struct template_name name = { 0 };
     struct sandbox source;
-    if (parse_new_name(call, args->name, &name, err) < 0 ||
+    if ((!text_is_empty(args->name) && template_name_new(call, args->name, &name, err) < 0) ||
         sandbox_find(call, args->sandbox_id, &source, err) < 0)
         return -1;
 
@@ -158,7 +128,7 @@ int snapshot_create(struct call *call, const struct snapshot_args *args,
         .tenant_id = source.tenant_id,
         .region = source.region,
         .name = name.name,
-        .tag = name.tag,
+        .tag = name.tag ? name.tag : DEFAULT_TAG,
         .artifact_id = save(call, &source, args->memory, err),
         .source_sandbox_id = source.id,
         .created_by = call->caller.key_id,

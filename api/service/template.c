@@ -2,7 +2,10 @@
 
 #include "base/recipe.h"
 #include "base/text.h"
+#include "service/name.h"
+#include "service/region.h"
 #include "service/sandbox.h"
+#include "store/tags.h"
 
 #define AT(member) offsetof(struct template_list_args, member)
 
@@ -20,8 +23,7 @@ static const struct field snapshot_list_fields[] = {
 };
 
 static const struct field template_fields[] = {
-    { "template", FIELD_TEXT, offsetof(struct template_args, template_ref),
-      "A template's or snapshot's name or id.", .rest_name = "templateID", .required = true },
+    TEMPLATE_FIELD(struct template_args),
     { 0 },
 };
 
@@ -45,7 +47,7 @@ const struct action template_get_action = {
 };
 const struct action template_delete_action = {
     "template.delete",
-    "Delete a snapshot. Sandboxes made from it go on.",
+    "Delete a template or snapshot. Sandboxes made from it go on.",
     SCOPE_TEMPLATE_WRITE,
     template_fields,
     sizeof(struct template_args),
@@ -69,6 +71,34 @@ int template_name_parse(struct call *call, const char *reference, struct templat
         return refuse_unknown(reference, err);
     out->name = strsep(&rest, ":");
     out->tag = rest;
+    return 0;
+}
+
+int template_name_new(struct call *call, const char *given, struct template_name *out,
+                      struct error *err)
+{
+    if (template_name_parse(call, given, out, err) < 0)
+        return error_set(err, ERR_INVALID, "name can begin only with your own team, %s/",
+                         call->caller.tenant_name);
+    if (name_check_word("name", out->name, err) < 0)
+        return -1;
+    return out->tag ? name_check_word("a name's tag", out->tag, err) : 0;
+}
+
+int template_check_tags_free(struct call *call, struct store *db, const char *name,
+                             const char *tags, struct error *err)
+{
+    const struct caller *caller = &call->caller;
+    if (!name || !caller_is_confined(caller))
+        return 0;
+    for (char *rest = arena_strdup(call->arena, tags); rest;) {
+        struct template_record holder;
+        int found = store_template_find(db, caller->tenant_id, call_region(call), name,
+                                        strsep(&rest, ","), call->arena, &holder, err);
+        if (found < 0 ? err->code != ERR_NOT_FOUND
+                      : caller_check_made(caller, name, holder.created_by, err) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -109,6 +139,36 @@ int template_find(struct call *call, const char *reference, struct template_reco
     const char *maker = snapshot_maker(&call->caller);
     bool is_hidden = maker && out->source_sandbox_id && !text_equal(out->created_by, maker);
     return is_hidden ? refuse_unknown(reference, err) : 0;
+}
+
+int template_check_region(struct call *call, const struct template_record *record,
+                          const char *region, struct error *err)
+{
+    if (text_equal(record->region, region))
+        return 0;
+    return error_set(err, ERR_CONFLICT, "template '%s' is kept in region %s: use api.%s",
+                     template_reference(call, record), record->region,
+                     region_domain(call, record->region));
+}
+
+int template_config(struct call *call, const struct template_record *record, Stored__Config *out,
+                    struct error *err)
+{
+    if (record->sealed_config.len) {
+        const Stored__Config *saved =
+            keyring_open(&call->app->keyring, record->artifact_id, record->sealed_config,
+                         &stored__config__descriptor, call->arena, err);
+        if (!saved)
+            return -1;
+        *out = *saved;
+        return 0;
+    }
+    stored__config__init(out);
+    out->n_env = record->image->n_env;
+    out->env = record->image->env;
+    out->user = record->image->user;
+    out->workdir = record->image->workdir;
+    return 0;
 }
 
 static int list(struct call *call, struct template_filter filter, const struct page_args *args,
@@ -160,8 +220,30 @@ int snapshot_list(struct call *call, const struct template_list_args *args,
     return list(call, filter, &args->page, out, err);
 }
 
+/* Returns 1 if the reference has no tag and names a template that the tenant builds, 0, or -1. */
+static int delete_built_name(struct call *call, const char *reference, struct error *err)
+{
+    struct template_name given;
+    struct name_record name;
+    if (template_name_parse(call, reference, &given, err) < 0)
+        return -1;
+    if (given.tag)
+        return 0;
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db || store_name_find(db, call->caller.tenant_id, given.name, call->arena, &name, err) < 0)
+        return db && err->code == ERR_NOT_FOUND ? 0 : -1;
+    if (caller_check_made(&call->caller, reference, name.created_by, err) < 0 ||
+        call_audit(call, db, NULL, reference, err) < 0 || store_name_delete(db, name.id, err) < 0)
+        return -1;
+    return 1;
+}
+
 int template_delete(struct call *call, const struct template_args *args, struct error *err)
 {
+    int deleted = delete_built_name(call, args->template_ref, err);
+    if (deleted != 0)
+        return MIN(deleted, 0);
+
     struct template_record record;
     if (template_find(call, args->template_ref, &record, err) < 0)
         return -1;

@@ -1,5 +1,7 @@
 #include "service/type.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "service/name.h"
 
@@ -52,6 +54,21 @@ const struct sandbox_type *type_pick(const struct type_list *types, const char *
     }
     error_format(err, ERR_INVALID, "type must be one of %s, not '%s'", buffer_text(&offered), name);
     return NULL;
+}
+
+int type_check_offered(const struct type_list *types, int64_t cpu_count, int64_t memory_mib,
+                       struct error *err)
+{
+    int64_t most_cpus = 0, most_memory_mib = 0;
+    for (size_t i = 0; i < types->count; i++) {
+        most_cpus = MAX(most_cpus, types->items[i].resources.cpu_count);
+        most_memory_mib = MAX(most_memory_mib, (int64_t)types->items[i].resources.memory_mib);
+    }
+    if (cpu_count > most_cpus)
+        return error_set(err, ERR_INVALID, "cpuCount can be at most %" PRId64, most_cpus);
+    if (memory_mib > most_memory_mib)
+        return error_set(err, ERR_INVALID, "memoryMB can be at most %" PRId64, most_memory_mib);
+    return 0;
 }
 
 int type_put(struct call *call, const struct type_args *args, struct error *err)

@@ -15,6 +15,8 @@ extern const struct verb verb_metadata, verb_keep, verb_cleanup;
 extern const struct verb verb_policy_set, verb_policy_list, verb_policy_delete;
 extern const struct verb verb_run, verb_languages;
 extern const struct verb verb_templates, verb_types, verb_template_build;
+extern const struct verb verb_template_builds, verb_template_tag, verb_template_untag;
+extern const struct verb verb_template_delete;
 extern const struct verb verb_app_list, verb_app_disconnect;
 extern const struct verb verb_key_create, verb_key_list, verb_key_update, verb_key_rotate;
 extern const struct verb verb_key_revoke, verb_audit, verb_usage;

@@ -4,9 +4,13 @@
 #include "store/query.h"
 #include "store/templates.h"
 
+/* The image of a build that failed is kept a while, for the next try. */
 #define IS_REFERENCED                                                                              \
     "(EXISTS (SELECT FROM templates WHERE artifact_id = a.id)"                                     \
     " OR EXISTS (SELECT FROM sandboxes WHERE artifact_id = a.id)"                                  \
+    " OR EXISTS (SELECT FROM artifacts above WHERE above.root_id = a.id)"                          \
+    " OR EXISTS (SELECT FROM builds WHERE image_id = a.id AND (status = 'building' OR"             \
+    "  (status = 'error' AND name_id IS NOT NULL AND finished_at > now() - interval '1 hour')))"   \
     " OR EXISTS (SELECT FROM operations WHERE artifact_id = a.id AND state <> 'done'))"
 
 static int add_image(struct store *db, const char *region, const char *node_id,
@@ -62,15 +66,18 @@ int store_snapshot_expect(struct store *db, const char *id, const struct sandbox
 {
     static const char sql[] =
         "WITH snapshot AS (INSERT INTO artifacts"
-        "   (id, tenant_id, region, kind, state, type, resources, sealed_config)"
-        "  VALUES ($1, $2, $3, 'snapshot', 'pending', $4, $5, $6) RETURNING id, tenant_id, region)"
+        "   (id, tenant_id, region, kind, state, type, resources, sealed_config, root_id)"
+        "  VALUES ($1, $2, $3, 'snapshot', 'pending', $4, $5, $6,"
+        "   (SELECT root_id FROM artifacts WHERE id = $8 AND region = $3))"
+        "  RETURNING id, tenant_id, region)"
         " INSERT INTO artifact_copies (artifact_id, tenant_id, region, node_id)"
         " SELECT *, $7 FROM snapshot";
 
     return store_change(db, sql,
                         PARAMS(P_TEXT(id), P_TEXT(source->tenant_id), P_TEXT(source->region),
                                P_TEXT(source->type), P_MESSAGE(source->resources),
-                               P_BYTES(sealed_config), P_TEXT(source->node_id)),
+                               P_BYTES(sealed_config), P_TEXT(source->node_id),
+                               P_TEXT(source->artifact_id)),
                         err);
 }
 
@@ -102,7 +109,8 @@ int store_artifacts_collect(struct store *db, const char *region, int64_t grace_
 {
     static const char mark[] =
         "UPDATE artifacts a SET unreferenced_at = CASE WHEN unreferenced_at IS NULL THEN now() END"
-        " WHERE region = $1 AND kind = 'snapshot' AND state <> 'discarding'"
+        " WHERE region = $1 AND tenant_id <> '" SYSTEM_TENANT
+        "' AND state <> 'discarding'"
         " AND (unreferenced_at IS NOT NULL) = " IS_REFERENCED;
     static const char sweep[] =
         "WITH doomed AS (UPDATE artifacts SET state = 'discarding'"

@@ -1,6 +1,7 @@
 #include "store/observed.h"
 
 #include "base/text.h"
+#include "store/build_reports.h"
 #include "store/events.h"
 #include "store/query.h"
 #include "store/sandboxes.h"
@@ -37,7 +38,9 @@ static int move_to_history(struct store *db, const Control__Status *status, stru
     const char *id = status->sandbox_id, *reason = status->end_reason;
     if (store_change(db, move, PARAMS(P_TEXT(id), P_INT(status->changed_ms), P_TEXT(reason)), err))
         return -1;
-    return store_change(db, close, PARAMS(P_TEXT(id), P_INT(ERR_NOT_FOUND), P_TEXT(reason)), err);
+    if (store_change(db, close, PARAMS(P_TEXT(id), P_INT(ERR_NOT_FOUND), P_TEXT(reason)), err) < 0)
+        return -1;
+    return store_build_close(db, status, err);
 }
 
 static int log_new_state(struct store *db, const Control__Status *status, struct error *err)
@@ -105,9 +108,9 @@ int store_sandboxes_missing(struct store *db, const char *node_id, const char *c
                             const char ***out, size_t *count, struct error *err)
 {
     static const char sql[] =
-        "SELECT id FROM sandboxes WHERE node_id = $1 AND state <> 'starting'"
-        " AND NOT is_arriving AND observed_at < clock_timestamp() - millis($3) EXCEPT SELECT "
-        "unnest($2::text[])";
+        "SELECT id FROM sandboxes s WHERE node_id = $1 AND NOT is_arriving"
+        " AND (state <> 'starting' OR EXISTS (SELECT FROM builds WHERE sandbox_id = s.id))"
+        " AND observed_at < clock_timestamp() - millis($3) EXCEPT SELECT unnest($2::text[])";
 
     auto_result PGresult *rows = store_query(
         db, sql, PARAMS(P_TEXT(node_id), P_TEXTS(present, present_count), P_INT(quiet_ms)), err);

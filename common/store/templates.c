@@ -4,7 +4,7 @@
 
 #define VISIBLE_TEMPLATES                                                                          \
     "SELECT t.id, t.tenant_id, t.region, t.name, t.tag, t.artifact_id, t.source_sandbox_id,"       \
-    "  t.created_by, unix_us(t.created_at),"                                                       \
+    "  t.created_by, unix_us(t.created_at), coalesce(t.name_id, t.id), t.build_id,"                \
     "  a.artifact, a.template, a.type, a.resources, a.sealed_config"                               \
     " FROM templates t JOIN artifacts a ON a.id = t.artifact_id AND a.region = t.region"           \
     " WHERE (t.tenant_id = $1 OR (t.tenant_id = '" SYSTEM_TENANT "' AND t.region = $2))"
@@ -20,6 +20,8 @@ static void read_template(struct row row, struct template_record *out)
     out->source_sandbox_id = row_text(&row);
     out->created_by = row_text(&row);
     out->created_us = row_int(&row);
+    out->public_id = row_text(&row);
+    out->build_id = row_text(&row);
     out->artifact = row_message(&row, &control__artifact__descriptor);
     out->image = row_message(&row, &control__template__descriptor);
     out->type = row_text(&row);
@@ -35,6 +37,7 @@ int store_template_put(struct store *db, const struct template_record *record, s
         "  (id, tenant_id, region, name, tag, artifact_id, source_sandbox_id, created_by)"
         " VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (tenant_id, region, name, tag)"
         " DO UPDATE SET artifact_id = $6, source_sandbox_id = $7, created_by = $8,"
+        "  name_id = NULL, build_id = NULL,"
         "  created_at = CASE WHEN t.artifact_id = $6 THEN t.created_at ELSE now() END"
         " RETURNING id";
 
@@ -55,7 +58,7 @@ int store_template_find(struct store *db, const char *tenant_id, const char *reg
                         struct template_record *out, struct error *err)
 {
     static const char sql[] = VISIBLE_TEMPLATES
-        " AND (t.id = $3 OR (t.name = $3 AND t.tag = $4))"
+        " AND (t.id = $3 OR ($3 IN (t.name, t.name_id) AND $4 IN (t.tag, t.build_id)))"
         " ORDER BY t.tenant_id = $1 DESC, t.region = $2 DESC LIMIT 1";
 
     auto_result PGresult *rows = store_query(
@@ -84,7 +87,8 @@ int store_templates_list(struct store *db, const struct template_filter *filter,
                          size_t *count, struct error *err)
 {
     static const char sql[] = VISIBLE_TEMPLATES
-        " AND (NOT $3 OR a.kind = 'snapshot') AND ($4::text IS NULL OR t.source_sandbox_id = $4)"
+        " AND (NOT $3 OR t.source_sandbox_id IS NOT NULL) AND ($4::text IS NULL OR "
+        "t.source_sandbox_id = $4)"
         " AND ($5::text IS NULL OR $5 IN (t.id, t.name)) AND ($6::text IS NULL OR t.tag = $6)"
         " AND ($8::text IS NULL OR (t.created_at, t.id) < (from_unix_us($7), $8))"
         " AND ($10::text IS NULL OR t.source_sandbox_id IS NULL OR t.created_by = $10)"

@@ -59,7 +59,8 @@ int store_tenant_delete(struct store *db, const char *id, struct error *err)
     /* Waits for whoever is adding a sandbox or a key. */
     static const char lock[] = "SELECT FROM tenants WHERE id = $1 FOR UPDATE";
     static const char sql[] =
-        "WITH snapshots AS (DELETE FROM templates WHERE tenant_id = $1)"
+        "WITH snapshots AS (DELETE FROM templates WHERE tenant_id = $1),"
+        " names AS (DELETE FROM template_names WHERE tenant_id = $1)"
         " UPDATE tenants SET deleted_at = now() WHERE id = $1"
         " AND NOT EXISTS (SELECT FROM sandboxes WHERE tenant_id = $1 AND killed_by IS NULL)";
 
@@ -137,7 +138,9 @@ int store_tenant_holdings(struct store *db, const char *id, struct amounts *out,
         "SELECT count(*) FILTER (WHERE runs), count(*) FILTER (WHERE rests),"
         "  sum(cpu_count) FILTER (WHERE runs), sum(memory_mib) FILTER (WHERE runs OR holds_memory),"
         "  (SELECT sum(size_bytes) FROM artifacts"
-        "   WHERE (id, region) IN (SELECT artifact_id, region FROM templates WHERE tenant_id = $1))"
+        "   WHERE tenant_id = $1 AND (id, region) IN (SELECT unnest(ARRAY[a.id, root_id]), a.region"
+        "    FROM templates t JOIN artifacts a ON (a.id, a.region) = (t.artifact_id, t.region)"
+        "    WHERE t.tenant_id = $1))"
         " FROM sandboxes s, LATERAL (SELECT"
         "   s.state <> 'paused' OR bool_or(kind IN ('resume', 'rollback')) AS runs,"
         "   s.state = 'paused' OR bool_or(kind = 'pause') AS rests"

@@ -12,6 +12,7 @@
 #include "base/socket.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "build/builder.h"
 #include "net/network.h"
 
 #define PROMPT_WORKERS 4
@@ -100,6 +101,21 @@ size_t agent_worker_count(const struct agent_config *config)
     return config->workers ? (size_t)config->workers : 2 * (size_t)get_nprocs();
 }
 
+static int open_builder(struct agent *agent, struct error *err)
+{
+    const struct builder_config config = {
+        .settings = &agent->config->builds,
+        .node_dir = agent->folder->path,
+        .bin_dir = agent->config->bin_dir,
+        .host = agent->host,
+        .artifacts = agent->folder->artifacts,
+        .depot = agent->depot,
+        .journal = agent->folder->journal,
+    };
+    agent->builder = builder_new(&config, err);
+    return agent->builder ? 0 : -1;
+}
+
 static void hire_workers(struct agent *agent)
 {
     size_t count = agent_worker_count(agent->config);
@@ -122,7 +138,7 @@ static int assemble(struct agent *agent, struct error *err)
     if (open_storage(agent, err) < 0 || open_host(agent, err) < 0 || open_relay(agent, err) < 0)
         return -1;
     agent->reaper = reaper_new(agent, err);
-    if (!agent->reaper || adoption_run(agent, err) < 0 ||
+    if (!agent->reaper || adoption_run(agent, err) < 0 || open_builder(agent, err) < 0 ||
         network_watch_denials(agent->network, agent_note_denial, agent, err) < 0)
         return -1;
     return open_server(agent, err);
@@ -165,6 +181,7 @@ void agent_stop(struct agent *agent)
         journal_take_turn(agent->folder->journal);
     for (size_t i = 0; i < LANE_COUNT; i++)
         workers_stop(agent->lanes[i]);
+    builder_free(agent->builder);
 
     while (agent->sandboxes)
         sandbox_free(agent->sandboxes);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "blob/blob.h"
+#include "build/settings.h"
 #include "tls/identity.h"
 
 /* The settings of paddock-node; main.c explains each. */
@@ -19,6 +20,7 @@ struct agent_config {
     const char *egress_allow, *egress_deny, *dns;
     struct blob_config storage;
     int64_t fetched_idle_ms;
+    struct build_settings builds;
 };
 
 /* How many starts run at once, and likewise saves and removals. */

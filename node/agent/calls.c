@@ -11,6 +11,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "build/builder.h"
+#include "disk/mount.h"
 
 #define MAX_POLL_WAIT_MS 60000
 
@@ -73,8 +75,10 @@ static void run_discard(struct job *job)
     struct errand *errand = CONTAINER_OF(job, struct errand, job);
     const char *id = errand->call->request->discard->artifact_id;
     struct error err;
-    int result = artifact_discard(errand->agent->folder->artifacts, id, &err);
-    call_answer(errand->call, result < 0 ? &err : NULL);
+    const struct node_folder *folder = errand->agent->folder;
+    bool failed = artifact_discard(folder->artifacts, id, &err) < 0 ||
+                  mount_forget_root(folder->path, id, &err) < 0;
+    call_answer(errand->call, failed ? &err : NULL);
 }
 
 static int handle_discard(struct agent *agent, struct call *call, struct error *err)
@@ -83,6 +87,39 @@ static int handle_discard(struct agent *agent, struct call *call, struct error *
     if (text_after(id, PAUSE_IMAGE_PREFIX))
         return error_set(err, ERR_INVALID, "%s is a paused sandbox, not a snapshot", id);
     send_on_errand(agent, call, LANE_RELEASE, run_discard, 0);
+    return 0;
+}
+
+/* ---- Builds ---- */
+
+static bool has_tombstone(struct agent *agent, const char *sandbox_id)
+{
+    WITH_LOCK(&agent->lock);
+    return sandbox_find(agent, sandbox_id);
+}
+
+static void run_accept(struct job *job)
+{
+    struct errand *errand = CONTAINER_OF(job, struct errand, job);
+    struct agent *agent = errand->agent;
+    struct call *call = errand->call;
+    const Control__Order *order = call->request->order;
+    struct error err;
+    if (builder_accept(agent->builder, order, &err) < 0) {
+        call_answer(call, &err);
+        return;
+    }
+    /* Its kill may have overtaken it. */
+    if (has_tombstone(agent, order->sandbox_id))
+        builder_cancel(agent->builder, order->sandbox_id);
+    call->reply.status = builder_status(order, &call->arena);
+    call_answer(call, NULL);
+}
+
+static int handle_supply(struct agent *agent, struct call *call, UNUSED struct error *err)
+{
+    builder_supply(agent->builder, call->request->supply);
+    call_answer(call, NULL);
     return 0;
 }
 
@@ -127,10 +164,12 @@ static int queue_order(struct agent *agent, struct call *call, const struct task
     if (kind == &task_end) {
         const Control__Kill *kill = order->operation->kill;
         struct sandbox *target = find_or_add(agent, order);
-        if (kill->spares_later && target->record.generation > order->generation)
+        if (kill->spares_later && target->record.generation > order->generation) {
             call_answer(call, NULL);
-        else
-            sandbox_doom(target, *kill->reason ? kill->reason : "killed", call);
+            return 0;
+        }
+        builder_cancel(agent->builder, order->sandbox_id);
+        sandbox_doom(target, *kill->reason ? kill->reason : "killed", call);
         return 0;
     }
 
@@ -156,6 +195,14 @@ static int handle_order(struct agent *agent, struct call *call, struct error *er
         return error_set(err, ERR_INVALID, "sandbox_id must be 1 to 63 of a-z and 0-9");
     if (order->operation_id == 0 && kind != &task_end)
         return error_set(err, ERR_INVALID, "operation_id must not be 0");
+    if (kind == &task_start && order->operation->start->recipe) {
+        send_on_errand(agent, call, LANE_PROMPT, run_accept, 0);
+        return 0;
+    }
+    if (kind != &task_end && builder_has(agent->builder, order->sandbox_id))
+        return error_set(err, ERR_CONFLICT,
+                         "sandbox %s is a template's build, and can only be killed",
+                         order->sandbox_id);
     return queue_order(agent, call, kind, err);
 }
 
@@ -168,6 +215,7 @@ static int (*const handlers[])(struct agent *, struct call *, struct error *) = 
     [CONTROL__REQUEST__CALL_ORDER] = handle_order,
     [CONTROL__REQUEST__CALL_DISCARD] = handle_discard,
     [CONTROL__REQUEST__CALL_TRANSFER] = transfers_handle,
+    [CONTROL__REQUEST__CALL_SUPPLY] = handle_supply,
 };
 
 static int dispatch(struct agent *agent, struct call *call, struct error *err)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "build/builder.h"
 
 Control__Artifact *inventory_artifact(const struct artifact *artifact, struct arena *arena)
 {
@@ -88,6 +89,8 @@ Control__Inventory *inventory_take(struct agent *agent, struct arena *arena, str
 
     WITH_LOCK(&agent->lock);
     add_sandboxes(agent, out, arena);
+    if (builder_take_stock(agent->builder, out, arena, err) < 0)
+        return NULL;
     /* Read last, so that it covers the end of every sandbox that the list leaves out. */
     out->journal_end = journal_end(agent->folder->journal);
     agent->templates_stamp = stamp;

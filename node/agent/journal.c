@@ -21,6 +21,7 @@
 #define FLOOR_NAME "journal-floor"
 #define RESERVED_LEN MIB
 #define REWIND_AFTER (256 * KIB)
+#define ENOUGH_BYTES_PER_POLL (256 * KIB)
 #define MAX_ENTRIES_PER_POLL 500
 
 struct entry {
@@ -139,8 +140,11 @@ static void add(struct journal *journal, Control__Entry *entry)
     entry->time_ms = clock_unix_ms();
     struct bytes packed = message_pack(&arena, &entry->base);
 
+    bool is_chatter = entry->event_case == CONTROL__ENTRY__EVENT_NOTICE ||
+                      (entry->event_case == CONTROL__ENTRY__EVENT_BUILD &&
+                       entry->build->news_case == CONTROL__BUILD_REPORT__NEWS_LOG);
     WITH_LOCK(&journal->lock);
-    if (entry->event_case == CONTROL__ENTRY__EVENT_STATUS || journal->count < JOURNAL_MAX_BACKLOG)
+    if (!is_chatter || journal->count < JOURNAL_MAX_BACKLOG)
         append(journal, packed);
 }
 
@@ -163,6 +167,14 @@ void journal_add_notice(struct journal *journal, const char *sandbox_id, const c
     Control__Entry entry = CONTROL__ENTRY__INIT;
     entry.event_case = CONTROL__ENTRY__EVENT_NOTICE;
     entry.notice = &notice;
+    add(journal, &entry);
+}
+
+void journal_add_build(struct journal *journal, const Control__BuildReport *report)
+{
+    Control__Entry entry = CONTROL__ENTRY__INIT;
+    entry.event_case = CONTROL__ENTRY__EVENT_BUILD;
+    entry.build = (Control__BuildReport *)report;
     add(journal, &entry);
 }
 
@@ -228,8 +240,10 @@ static Control__Journal *copy_entries(struct journal *journal, struct arena *are
     size_t limit = MIN(journal->count, MAX_ENTRIES_PER_POLL);
     Control__Journal *out = MESSAGE_NEW(arena, control__journal);
     out->entries = ARENA_NEW(arena, Control__Entry *, limit);
-    for (struct entry *entry = journal->entries; entry && out->n_entries < limit;
-         entry = entry->next) {
+    size_t bytes = 0;
+    for (struct entry *entry = journal->entries;
+         entry && out->n_entries < limit && bytes < ENOUGH_BYTES_PER_POLL; entry = entry->next) {
+        bytes += entry->len;
         struct bytes packed = { entry->packed, entry->len };
         struct error err;
         Control__Entry *copy = message_unpack(arena, &control__entry__descriptor, packed, &err);

@@ -7,7 +7,7 @@
 #include "control.pb-c.h"
 #include "wire/message.h"
 
-/* With this many entries waiting, notices are dropped. Statuses never are. */
+/* With this many entries waiting, notices and builds' logs are dropped. Nothing else is. */
 #define JOURNAL_MAX_BACKLOG 10000
 
 struct journal;
@@ -20,6 +20,7 @@ void journal_close(struct journal *journal);
 void journal_add_status(struct journal *journal, const Control__Status *status);
 void journal_add_notice(struct journal *journal, const char *sandbox_id, const char *level,
                         const char *kind, const char *message);
+void journal_add_build(struct journal *journal, const Control__BuildReport *report);
 /* Blocks until all entries so far are on disk. */
 void journal_flush(struct journal *journal);
 

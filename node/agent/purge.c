@@ -3,6 +3,7 @@
 
 #include "agent/agent.h"
 #include "agent/folder.h"
+#include "build/builder.h"
 #include "net/network.h"
 
 static void end_sandbox(const struct record *stored, void *folder)
@@ -26,6 +27,7 @@ static int purge_folder(struct node_folder *folder, struct error *err)
     const struct instance_host_config host = { .dir = folder->path };
     struct error later;
     int result = instance_purge(&host, err);
+    result |= builder_purge(folder->path, folder->journal, result ? &later : err);
     result |= network_purge(folder->network_path, result ? &later : err);
     result |= node_folder_collect(folder, NULL, NULL, result ? &later : err);
     return result;

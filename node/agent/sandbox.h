@@ -38,6 +38,7 @@ struct agent {
     struct tls_bridges *tls; /* or NULL */
     struct depot *depot;
     struct transfers *transfers;
+    struct builder *builder;
     struct reaper *reaper;
     struct server *server;
     struct workers *lanes[LANE_COUNT];

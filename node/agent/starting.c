@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "build/startup.h"
 #include "relay/guest_call.h"
 
 /* Starts a machine for the draft, and makes its guest fit for clients. */
@@ -100,6 +101,8 @@ static int start(struct task *task, struct error *err)
         return -1;
 
     struct instance *instance = launch(task, order->artifact_id, false, err);
+    if (instance && startup_replay(instance, order->startup, task->cancel_fd, err) < 0)
+        discard_instance(TAKE(instance));
     if (instance) {
         /* Once more, because the time that starting took is not the sandbox's. */
         timers_begin(draft, order, clock_unix_ms(), err);

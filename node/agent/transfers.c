@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "build/builder.h"
 
 /* Each moves a few parts at a time. What somebody waits for has workers of its own. */
 #define BACKGROUND_WORKERS 2
@@ -154,6 +155,8 @@ int transfers_handle(struct agent *agent, struct call *call, struct error *err)
 static bool is_in_use(const char *id, void *context)
 {
     struct agent *agent = context;
+    if (builder_is_busy(agent->builder)) /* a build may stand on any of them */
+        return true;
     WITH_LOCK(&agent->lock);
     for (const struct sandbox *sandbox = agent->sandboxes; sandbox; sandbox = sandbox->hh.next) {
         if (text_equal(sandbox->record.image_id, id) ||

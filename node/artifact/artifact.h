@@ -1,8 +1,8 @@
 /* Templates, snapshots and pause images: a folder of immutable files named by a manifest.
  *
- * Templates lie in the image cache, which clusters share and the node only reads. Snapshots and
- * pause images lie in the node's own folder. An instance that has started no longer needs
- * them, so either may be discarded while instances made from it run.
+ * Templates lie in the image cache, which clusters share and the node only reads. Snapshots,
+ * pause images and imported images lie in the node's own folder. An instance that has started no
+ * longer needs the first two, so either may be discarded while instances made from it run.
  *
  * Every function blocks on the disk and may be called from any thread. */
 #pragma once

@@ -18,7 +18,7 @@ struct draft {
 /* ERR_EXISTS if the artifact does. */
 int draft_begin(struct artifact_store *store, const char *id, struct draft *out, struct error *err);
 
-/* Flushes the files and publishes them. Of `saved`, only what describes a snapshot is used. */
+/* Flushes the files and publishes them. Without a `template_id`, `saved` describes an image. */
 struct artifact *draft_commit(struct draft *draft, const struct artifact *saved, struct error *err);
 
 /* Removes the folder unless it was committed. Accepts a zeroed draft. */

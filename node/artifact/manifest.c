@@ -144,13 +144,28 @@ struct artifact *manifest_read(const char *dir, struct error *err)
     return TAKE(artifact);
 }
 
-int manifest_write(const char *dir, const char *id, const struct artifact *saved, struct error *err)
+static json_t *describe_image(const char *id, const struct artifact *image)
+{
+    json_t *env = json_array();
+    for (size_t i = 0; i < image->env_count; i++)
+        json_array_append_new(env, json_string(image->env[i]));
+    return json_pack("{si ss ss ss so}", "format", ARTIFACT_FORMAT, "id", id, "root", image->root,
+                     "user", image->user, "env", env);
+}
+
+static json_t *describe_saved(const char *id, const struct artifact *saved)
+{
+    return json_pack("{si ss ss ss ss sb ss so}", "format", ARTIFACT_FORMAT, "id", id, "template",
+                     saved->template_id, "runtime", saved->runtime, "runtime_version",
+                     saved->runtime_version, "memory", saved->has_memory, "guest_secret",
+                     saved->guest_secret, "resources", resources_to_json(&saved->resources));
+}
+
+int manifest_write(const char *dir, const char *id, const struct artifact *artifact,
+                   struct error *err)
 {
     json_auto_t *json =
-        json_pack("{si ss ss ss ss sb ss so}", "format", ARTIFACT_FORMAT, "id", id, "template",
-                  saved->template_id, "runtime", saved->runtime, "runtime_version",
-                  saved->runtime_version, "memory", saved->has_memory, "guest_secret",
-                  saved->guest_secret, "resources", resources_to_json(&saved->resources));
+        artifact->template_id ? describe_saved(id, artifact) : describe_image(id, artifact);
     auto_free char *text = json_dumps(json, JSON_INDENT(2));
     if (!text)
         return error_set(err, ERR_INTERNAL, "cannot encode the manifest of %s", id);

@@ -9,7 +9,7 @@
 struct artifact *manifest_read(const char *dir, struct error *err);
 
 /* Writes, durably, the manifest of a snapshot or pause image into `dir`. */
-int manifest_write(const char *dir, const char *id, const struct artifact *saved,
+int manifest_write(const char *dir, const char *id, const struct artifact *artifact,
                    struct error *err);
 
 /* Resources look the same in an instance's record. */

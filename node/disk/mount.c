@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/text.h"
 
 #define LOOP_CONTROL "/dev/loop-control"
 #define LOOP_ATTEMPTS 256
@@ -127,6 +128,26 @@ int mount_ext4(const char *image, const char *target, struct error *err)
     /* `discard` gives the room of deleted files back to the host. */
     if (mount(loop.path, target, "ext4", MS_NODEV | MS_NOSUID, "discard,noinit_itable") < 0)
         return error_system(err, "mount the sandbox's disk");
+    return 0;
+}
+
+int mount_ext4_privately(const char *image, struct private_disk *out, struct error *err)
+{
+    auto_loop struct loop loop = { .fd = -1 };
+    if (loop_attach(image, true, &loop, err) < 0)
+        return -1;
+
+    /* Without barriers, since nothing on it is wanted after a crash. */
+    auto_fd int context = fsopen("ext4", FSOPEN_CLOEXEC);
+    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", loop.path, 0) < 0 ||
+        fsconfig(context, FSCONFIG_SET_FLAG, "noinit_itable", NULL, 0) < 0 ||
+        fsconfig(context, FSCONFIG_SET_FLAG, "nobarrier", NULL, 0) < 0 ||
+        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return error_system(err, "read the file system in %s", image);
+    out->root = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID);
+    if (out->root < 0)
+        return error_system(err, "mount %s", image);
+    text_copy(out->device, sizeof out->device, loop.path);
     return 0;
 }
 

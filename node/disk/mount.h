@@ -21,6 +21,14 @@ int mount_ext4(const char *image, const char *target, struct error *err);
 int mount_overlay(const char *lower, const char *upper, const char *work, const char *target,
                   struct error *err);
 
+/* An ext4 that is mounted in no namespace, and so goes with the agent. */
+struct private_disk {
+    int root;        /* its top folder; closing it unmounts */
+    char device[32]; /* for a child to mount it too */
+};
+
+int mount_ext4_privately(const char *image, struct private_disk *out, struct error *err);
+
 /* Brings the image of a mounted ext4 up to date. It stays so while nobody writes. */
 int mount_settle_ext4(const char *target, struct error *err);
 

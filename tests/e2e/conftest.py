@@ -115,6 +115,19 @@ def shared_cluster(pytestconfig):
         yield cluster.start()
 
 
+@pytest.fixture(scope="module")
+def module_cluster(pytestconfig):
+    """Starts a cluster with these PADDOCK_* settings, for a file to have as its shared one."""
+    with ExitStack() as cleanup:
+
+        def start(**settings):
+            cluster = cleanup.enter_context(make_cluster(pytestconfig))
+            cluster.base_env |= settings
+            return cluster.start()
+
+        yield start
+
+
 @pytest.fixture
 def use_cluster(monkeypatch):
     """Points the Python SDK at a cluster, as sourcing its D/env would."""

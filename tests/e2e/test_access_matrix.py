@@ -112,6 +112,17 @@ ROUTES = {
     "GET /snapshots": Rule(ANY_KEY),
     "GET /templates/aliases/{templateID}": Rule(ANY_KEY, **SNAPSHOT),
     "DELETE /templates/{templateID}": Rule(OWNERS | {"named"}, **SNAPSHOT),
+    "GET /v2/templates/{templateID}": Rule(ANY_KEY, "built"),
+    "POST /v3/templates": Rule(MAKERS - {"named"}, send={"name": "no name"}),
+    "GET /templates/{templateID}/files/{hash}": Rule(OWNERS, "built"),
+    "PUT /template-files/{ticket}": Rule(set(), refusal="unauthenticated"),  # by its ticket alone
+    "POST /v2/templates/{templateID}/builds/{buildID}": Rule(OWNERS, "built"),
+    "DELETE /templates/{templateID}/builds/{buildID}": Rule(OWNERS, "built"),
+    "GET /templates/{templateID}/builds/{buildID}/status": Rule(ANY_KEY, "built"),
+    "GET /templates/{templateID}/builds": Rule(ANY_KEY, "built"),
+    "GET /templates/{templateID}/tags": Rule(ANY_KEY, "built"),
+    "POST /templates/tags": Rule(MAKERS, send={"target": MISSING, "tags": ["a"]}),
+    "DELETE /templates/tags": Rule(OWNERS, send={"name": "custom", "tags": "a"}),
     "GET /types": Rule(ANY_KEY),
     "PUT /types/{name}": Rule(OPERATOR),
     "DELETE /types/{name}": Rule(OPERATOR),
@@ -276,6 +287,7 @@ class World:
         assert set(self.callers) == ANYBODY
 
         self.things = {"key": cluster.new_key("read-only", by=home)["keyID"], "snapshot": "saved"}
+        self.things["built"] = self.as_creator("POST", "/v3/templates", name="custom")["aliases"][0]
         for state in ("running", "paused", "ended"):
             self.things[state] = self.create(state)
         self.as_creator("POST", f"/sandboxes/{self.things['paused']}/pause", memory=False)

@@ -2,14 +2,13 @@
 
 import base64
 import json
-import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from harness import Mcp, ToolError, wait_until
+from harness.paths import CACHE
 
 GREETING = "héllo 世界 🐎"
 
@@ -382,13 +381,12 @@ def test_paddock_run_acts_like_the_program(cluster, tmp_path):
 
 
 def test_a_missing_template_is_asked_for_by_the_command_that_builds_it(new_cluster, tmp_path):
-    shared = Path(os.environ.get("PADDOCK_CACHE_DIR", "/var/cache/paddock"))
     for part in ("artifacts", "recipes", "tools"):
-        (tmp_path / part).symlink_to(shared / part)
+        (tmp_path / part).symlink_to(CACHE / part)
     (tmp_path / "templates").mkdir()
     cluster = new_cluster()
     cluster.base_env["PADDOCK_CACHE_DIR"] = str(tmp_path)
-    (tmp_path / "templates/base").symlink_to((shared / "templates/base").resolve())
+    (tmp_path / "templates/base").symlink_to((CACHE / "templates/base").resolve())
     cluster.start()
 
     def run():

@@ -110,7 +110,10 @@ def test_every_described_route_exists(cluster):
     )
     for path, item in paths.items():
         for method in item:
-            response = anonymous.request(method, path.replace("{", "").replace("}", ""))
+            interpreter = {"E2b-Sandbox-Id": "none", "E2b-Sandbox-Port": "49999"}
+            headers = interpreter if path.startswith(("/execute", "/contexts")) else {}
+            url = path.replace("{", "").replace("}", "")
+            response = anonymous.request(method, url, headers=headers)
             assert response.status_code != 405, (method, path)
             assert "there is no route" not in response.text, (method, path)
 
@@ -121,7 +124,7 @@ def test_every_described_route_exists(cluster):
     [
         ("POST", "/volumes", {}, "Volumes"),
         ("GET", "/secrets/x", None, "Secrets"),
-        ("POST", "/v3/templates", {}, "Template builds"),
+        ("PATCH", "/v2/templates/base", {}, "Public templates"),
         ("POST", "/sandboxes", {"volumeMounts": [{"name": "v", "path": "/v"}]}, "volumeMounts"),
         (
             "POST",

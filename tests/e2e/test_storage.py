@@ -9,6 +9,7 @@ import pytest
 from e2b import Sandbox
 
 from harness import wait_until
+from harness.images import write_layout
 from harness.lifecycle import Counter, detail
 from harness.slim_cache import slim_cache
 
@@ -296,3 +297,27 @@ def test_bad_settings_are_refused(cluster, tmp_path, flags, cause):
     command = [cluster.bin / "paddock-node", *identity, *flags]
     done = subprocess.run(command, env=cluster.base_env, capture_output=True, text=True, timeout=60)
     assert (done.returncode != 0, cause in done.stderr) == (True, True), done.stderr
+
+
+def test_a_built_template_starts_and_is_built_on_anywhere(fleet, start, tmp_path):
+    start()
+    first, second = fleet.nodes
+    write_layout(tmp_path / "image")
+
+    def build(node, other, name, dockerfile):
+        (tmp_path / "Dockerfile").write_text(dockerfile)
+        fleet.api.post(f"/nodes/{other.name}/cordon").raise_for_status()
+        fleet.api.post(f"/nodes/{node.name}/uncordon").raise_for_status()
+        done = fleet.cli("template", "build", "--type=small", name, str(tmp_path))
+        assert done.returncode == 0, done.stderr
+        fleet.api.post(f"/nodes/{other.name}/uncordon").raise_for_status()
+        stored = "SELECT name FROM templates JOIN whole_artifacts a ON a.id = artifact_id"
+        wait_until(lambda: {"name": name} in fleet.sql(stored), "the upload", PATIENCE_S)
+
+    server = "CMD httpd -f -p 8080 -h /srv\nHEALTHCHECK CMD wget -qO- 127.0.0.1:8080"
+    build(
+        first, second, "one", f"FROM oci:image\nRUN mkdir /srv; echo 1 >/srv/index.html\n{server}"
+    )
+    build(second, first, "two", "FROM one\nRUN echo 2 >>/srv/index.html")
+    sandbox_id = fleet.create_on(first, templateID="two")
+    assert fleet.run(sandbox_id, "wget -qO- 127.0.0.1:8080") == "1\n2\n"

@@ -81,6 +81,9 @@ static const char *find_program(const struct spawn *spawn)
     const char *name = spawn->argv[0];
     char *folders = NULL;
 
+    /* Clients send every script to bash, which a small image lacks. */
+    if (text_equal(name, "/bin/bash") && access(name, F_OK) < 0)
+        return "/bin/sh";
     if (strchr(name, '/'))
         return name;
     for (size_t i = 0; i < environment->count && !folders; i++)
@@ -177,6 +180,9 @@ int child_spawn(struct children *children, struct child *child, const struct spa
         return error_set(err, ERR_INVALID, "%s: command not found", spawn->argv[0]);
     launch.argv[0] = "/bin/sh";
     memcpy(launch.argv + 1, spawn->argv, spawn->argc * sizeof(char *));
+
+    if (strchr(spawn->argv[0], '/')) /* BusyBox acts on the name that it is called by */
+        launch.argv[1] = (char *)launch.program;
 
     /* As vfork does: no memory is copied, and a failure comes back without a pipe. */
     char *stack = arena_alloc(arena, CHILD_STACK_SIZE);

@@ -1,0 +1,65 @@
+#include "dockerfile/ignore.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+
+const char *path_tidy(const char *path, struct arena *arena)
+{
+    char *tidy = arena_alloc(arena, strlen(path) + 1), *end = tidy;
+    for (char *rest = arena_strdup(arena, path), *part; (part = strsep(&rest, "/"));) {
+        if (text_equal(part, "..")) {
+            if (end == tidy)
+                return NULL;
+            end = strrchr(tidy, '/') ?: tidy;
+            *end = '\0';
+        } else if (*part && !text_equal(part, ".")) {
+            end = stpcpy(end == tidy ? end : stpcpy(end, "/"), part);
+        }
+    }
+    return tidy;
+}
+
+struct ignore_rules ignore_parse(const char *text, struct arena *arena)
+{
+    struct ignore_rules rules = { ARENA_NEW(arena, struct ignore_rule, strlen(text) / 2 + 1) };
+    char *rest = arena_strdup(arena, text_after(text, "\xEF\xBB\xBF") ?: text);
+    while (rest) {
+        char *line = text_trim(strsep(&rest, "\n"));
+        bool is_exception = *line == '!';
+        const char *pattern = path_tidy(text_trim(line + is_exception), arena);
+        if (*line == '#' || text_is_empty(pattern))
+            continue;
+        rules.items[rules.count++] = (struct ignore_rule){ pattern, is_exception };
+        rules.has_exceptions |= is_exception;
+    }
+    return rules;
+}
+
+static const char *after_part(const char *path)
+{
+    size_t len = strcspn(path, "/");
+    return path + len + (path[len] == '/');
+}
+
+/* Whether the pattern matches the path or a folder above it. */
+/* NOLINTNEXTLINE(misc-no-recursion): each call takes a part off one of the two */
+static bool matches(const char *pattern, const char *path)
+{
+    if (!*pattern || !*path)
+        return !*pattern;
+    auto_free char *wanted = xmemdup(pattern, strcspn(pattern, "/"));
+    auto_free char *part = xmemdup(path, strcspn(path, "/"));
+    if (text_equal(wanted, "**"))
+        return matches(after_part(pattern), path) || matches(pattern, after_part(path));
+    return fnmatch(wanted, part, 0) == 0 && matches(after_part(pattern), after_part(path));
+}
+
+bool ignore_covers(const struct ignore_rules *rules, const char *path)
+{
+    for (size_t i = rules->count; i-- > 0;) {
+        if (matches(rules->items[i].pattern, path))
+            return !rules->items[i].is_exception;
+    }
+    return false;
+}

@@ -1,0 +1,20 @@
+/* What a build uploads: a tar file, and a name for its content. Blocks. */
+#pragma once
+
+#include "base/error.h"
+#include "dockerfile/ignore.h"
+
+#define auto_parcel __attribute__((cleanup(parcel_release)))
+#define PARCEL_EMPTY ((struct parcel){ .fd = -1 })
+
+struct parcel {
+    int fd;        /* at its start */
+    char hash[33]; /* times do not count, so a fresh checkout finds its steps cached */
+};
+
+/* What the path or pattern `source` matches in `folder`, under the names that it has there. */
+int parcel_pack(const char *folder, const char *source, const struct ignore_rules *ignored,
+                struct parcel *out, struct error *err);
+/* A file that is an archive already. */
+int parcel_open(const char *path, struct parcel *out, struct error *err);
+void parcel_release(struct parcel *parcel);
