@@ -1,6 +1,5 @@
 ALTER TABLE nodes
     ADD name             text,
-    ADD certificate      text, -- PEM; NULL for a node that is reached on its own machine alone
     ADD state            text NOT NULL DEFAULT 'active'
                          CHECK (state IN ('active', 'cordoned', 'draining', 'removed')),
     ADD joined_at        timestamptz NOT NULL DEFAULT now(),

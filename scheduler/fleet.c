@@ -5,7 +5,6 @@
 
 #include "base/id.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "store/nodes.h"
 #include "wire/protocol.h"
 
@@ -22,28 +21,13 @@ void peer_forget_conversation(struct peer *peer)
     peer->conversation = (struct conversation){ 0 };
 }
 
-/* A URL that cannot be dialled leaves a closed socket, on which every call fails. */
-void peer_redial(struct peer *peer)
+/* NULL for a node that is removed. */
+static void follow_address(struct peer *peer, const char *address)
 {
     struct error err;
-    nng_close(peer->socket);
-    if (!peer->is_removed &&
-        rpc_dial(peer->control_url, peer->id, peer->certificate, &peer->socket, &err) < 0)
+    peer->is_removed = !address;
+    if (line_aim(&peer->line, address, &err) < 0)
         log_error("node %s: %s", peer->id, err.message);
-}
-
-static void follow_address(struct peer *peer, const struct node_record *record)
-{
-    bool is_same = text_equal(peer->control_url, record->control_url) &&
-                   (!record->certificate || text_equal(peer->certificate, record->certificate));
-    if (is_same && peer->is_removed == record->is_removed)
-        return;
-    free(peer->control_url);
-    free(peer->certificate);
-    peer->control_url = xstrdup(record->control_url);
-    peer->certificate = record->certificate ? xstrdup(record->certificate) : NULL;
-    peer->is_removed = record->is_removed;
-    peer_redial(peer);
 }
 
 static void adopt_record(struct scheduler *scheduler, const struct node_record *record)
@@ -54,7 +38,7 @@ static void adopt_record(struct scheduler *scheduler, const struct node_record *
         peer->id = xstrdup(record->id);
         HASH_ADD_KEYPTR(hh, scheduler->peers, peer->id, strlen(peer->id), peer);
     }
-    follow_address(peer, record);
+    follow_address(peer, record->is_removed ? NULL : record->control_url);
     peer->is_listed = true;
     peer->has_doomed_strays = record->has_doomed_strays;
     if (record->credential_hash.len == sizeof peer->credential_hash)
@@ -81,10 +65,8 @@ int fleet_roll_call(struct scheduler *scheduler, struct error *err)
 
     /* The rest stay in the table, since calls may point to them. */
     for (struct peer *peer = scheduler->peers; peer; peer = peer->hh.next) {
-        if (!peer->is_listed && !peer->is_removed) {
-            peer->is_removed = true;
-            nng_close(peer->socket);
-        }
+        if (!peer->is_listed)
+            follow_address(peer, NULL);
     }
     return 0;
 }
@@ -95,10 +77,8 @@ void fleet_release(struct scheduler *scheduler)
     HASH_CLEAR(hh, scheduler->peers);
     for (struct peer *next; peer; peer = next) {
         next = peer->hh.next;
-        nng_close(peer->socket);
+        line_release(&peer->line);
         peer_forget_conversation(peer);
-        free(peer->control_url);
-        free(peer->certificate);
         free(peer->id);
         free(peer);
     }

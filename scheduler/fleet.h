@@ -3,6 +3,7 @@
 
 #include <uthash.h>
 
+#include "line.h"
 #include "scheduler.h"
 
 /* What liveness.c knows of a node. It starts afresh in each term, and after each silence. */
@@ -21,9 +22,8 @@ struct conversation {
 
 struct peer {
     char *id;
-    char *control_url, *certificate;
     uint8_t credential_hash[32];
-    nng_socket socket;
+    struct line line;
     int64_t epoch; /* that the members below belong to */
     uint64_t cursor;
     struct conversation conversation;
@@ -42,8 +42,6 @@ void fleet_release(struct scheduler *scheduler);
 /* NULL for a node that is not known yet. */
 struct peer *fleet_find(struct scheduler *scheduler, const char *node_id);
 
-/* Drops the connection and makes another. */
-void peer_redial(struct peer *peer);
 void peer_forget_conversation(struct peer *peer);
 /* A call in the outbox, for the caller to fill in `request.call`. */
 struct rpc_call *peer_call(struct scheduler *scheduler, struct peer *peer, int64_t timeout_ms,

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "builds.h"
 #include "dispatch.h"
 #include "fleet.h"
@@ -26,15 +25,16 @@ static int fall_silent(struct scheduler *scheduler, struct rpc_call *call, struc
     struct error why = call->failure;
     if (call->reply && fault_check(call->reply->fault, &why) == 0)
         error_format(&why, ERR_INTERNAL, "its reply was empty");
+    if (!call->reply && why.code == ERR_UNAVAILABLE)
+        line_explain(&peer->line, &why);
     if (!peer->silence_reported && !peer->is_removed)
         log_warn("node %s is out of reach: %s", peer->id, why.message);
     peer->silence_reported = true;
 
     peer->silent_ms = peer->silent_ms ? peer->silent_ms : clock_steady_ms();
     /* TCP would try a connection that has died unseen for minutes, and ever more rarely. */
-    if (!call->reply && clock_steady_ms() - call->sent_ms >= ANSWER_MS &&
-        !text_after(peer->control_url, "ipc://"))
-        peer_redial(peer);
+    if (!call->reply && clock_steady_ms() - call->sent_ms >= ANSWER_MS)
+        line_redial(&peer->line);
 
     peer_forget_conversation(peer);
     peer->conversation.not_before = call->sent_ms + RETRY_MS;

@@ -1,88 +1,15 @@
 #include "rpc.h"
 
-#include <nng/protocol/reqrep0/req.h>
-#include <nng/supplemental/tls/tls.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <utlist.h>
 
 #include "base/fd.h"
-#include "wire/protocol.h"
+#include "base/thread.h"
 
 int rpc_init(struct rpc *rpc, struct error *err)
 {
     *rpc = (struct rpc){ eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), PTHREAD_MUTEX_INITIALIZER };
     return rpc->finished_fd < 0 ? error_system(err, "eventfd") : 0;
-}
-
-static bool is_busy(struct rpc *rpc)
-{
-    pthread_mutex_lock(&rpc->lock);
-    bool busy = rpc->in_flight || rpc->finished;
-    pthread_mutex_unlock(&rpc->lock);
-    return busy;
-}
-
-void rpc_fini(struct rpc *rpc)
-{
-    while (is_busy(rpc)) {
-        fd_wait(rpc->finished_fd, POLLIN, NO_DEADLINE, &(struct error){ 0 });
-        for (struct rpc_call *call; (call = rpc_next_finished(rpc));)
-            rpc_call_free(call);
-    }
-    fd_release(&rpc->finished_fd);
-    nng_fini();
-}
-
-/* These two return 0 or an NNG error. */
-
-static int pin_certificate(nng_dialer dialer, const char *node_id, const char *certificate)
-{
-    nng_tls_config *config;
-    int status = nng_tls_config_alloc(&config, NNG_TLS_MODE_CLIENT);
-    if (status != 0)
-        return status;
-    status = nng_tls_config_auth_mode(config, NNG_TLS_AUTH_MODE_REQUIRED);
-    if (status == 0)
-        status = nng_tls_config_ca_chain(config, certificate, NULL);
-    if (status == 0)
-        status = nng_tls_config_server_name(config, node_id);
-    if (status == 0)
-        status = nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, config);
-    nng_tls_config_free(config);
-    return status;
-}
-
-static int start_dialer(nng_socket socket, const char *url, const char *node_id,
-                        const char *certificate)
-{
-    nng_dialer dialer;
-    int status = nng_dialer_create(&dialer, socket, url);
-    if (status == 0 && certificate)
-        status = pin_certificate(dialer, node_id, certificate);
-    return status == 0 ? nng_dialer_start(dialer, NNG_FLAG_NONBLOCK) : status;
-}
-
-int rpc_dial(const char *url, const char *node_id, const char *certificate, nng_socket *out,
-             struct error *err)
-{
-    nng_socket socket = NNG_SOCKET_INITIALIZER;
-    int status = nng_req0_open(&socket);
-    if (status == 0) {
-        /* NNG's own resending would hide from us that an outcome is unknown. */
-        nng_socket_set_ms(socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
-        nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, CONTROL_MAX_MESSAGE);
-        nng_socket_set_bool(socket, NNG_OPT_TCP_KEEPALIVE, true);
-        nng_socket_set_ms(socket, NNG_OPT_RECONNMINT, 20);
-        nng_socket_set_ms(socket, NNG_OPT_RECONNMAXT, 250);
-        status = start_dialer(socket, url, node_id, certificate);
-    }
-    if (status != 0) {
-        nng_close(socket);
-        return error_set(err, ERR_INVALID, "dial %s: %s", url, nng_strerror(status));
-    }
-    *out = socket;
-    return 0;
 }
 
 static void mark_finished(struct rpc_call *call)
@@ -136,14 +63,15 @@ static void read_reply(struct rpc_call *call)
     nng_msg *message = nng_aio_get_msg(call->aio);
     if (status != 0)
         error_format(&call->failure, ERR_UNAVAILABLE, "%s", nng_strerror(status));
-    else
+    else if (message)
         call->reply = message_unpack(&call->arena, &control__reply__descriptor,
                                      (struct bytes){ nng_msg_body(message), nng_msg_len(message) },
                                      &call->failure);
     if (message)
         nng_msg_free(message);
-    nng_ctx_close(call->context);
+    /* In this order: a timeout that came too late may still be looking at the context. */
     nng_aio_free(TAKE(call->aio));
+    nng_ctx_close(call->context);
 }
 
 struct rpc_call *rpc_next_finished(struct rpc *rpc)
@@ -165,4 +93,22 @@ void rpc_call_free(struct rpc_call *call)
 {
     arena_release(&call->arena);
     free(call);
+}
+
+static struct rpc_call *oldest_in_flight(struct rpc *rpc)
+{
+    WITH_LOCK(&rpc->lock);
+    return rpc->in_flight;
+}
+
+void rpc_fini(struct rpc *rpc)
+{
+    for (struct rpc_call *call; (call = oldest_in_flight(rpc));) {
+        nng_aio_stop(call->aio);
+        if (oldest_in_flight(rpc) == call)
+            mark_finished(call);
+    }
+    for (struct rpc_call *call; (call = rpc_next_finished(rpc));)
+        rpc_call_free(call);
+    fd_release(&rpc->finished_fd);
 }

@@ -39,15 +39,8 @@ struct rpc {
 };
 
 int rpc_init(struct rpc *rpc, struct error *err);
-/* Close every socket first, which finishes the calls in flight. */
+/* Gives up the calls in flight. Do it before closing their sockets. */
 void rpc_fini(struct rpc *rpc);
-
-/*
- * A socket to one node, which connects and reconnects in the background. With a `certificate`, the
- * URL is one of TLS, and the node must show that very one, made out to `node_id`.
- */
-int rpc_dial(const char *url, const char *node_id, const char *certificate, nng_socket *out,
-             struct error *err);
 
 /* Takes the call. Whatever happens, it comes back from rpc_next_finished. */
 void rpc_send(struct rpc *rpc, nng_socket socket, struct rpc_call *call);

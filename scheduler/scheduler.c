@@ -132,7 +132,7 @@ static int play_round(struct scheduler *scheduler, struct error *err)
     while (scheduler->outbox) {
         struct rpc_call *call = scheduler->outbox;
         DL_DELETE(scheduler->outbox, call);
-        rpc_send(&scheduler->rpc, call->peer->socket, call);
+        rpc_send(&scheduler->rpc, call->peer->line.socket, call);
     }
     return 0;
 }
@@ -194,7 +194,8 @@ int scheduler_run(struct scheduler *scheduler, int signals, struct error *err)
     }
 
     end_term(scheduler);
-    fleet_release(scheduler);
     rpc_fini(&scheduler->rpc);
+    fleet_release(scheduler);
+    nng_fini();
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "admin/routes.h"
 #include "base/text.h"
 #include "service/node.h"
+#include "tls/bridge.h"
 
 static json_t *time_or_absent(int64_t unix_ms)
 {
@@ -29,7 +30,7 @@ static json_t *view_node(const struct node_report *node)
         { "health", json_string(node->health) },
         { "problem", json_of_text(node->problem) },
         { "software", json_of_text(node->software) },
-        { "address", json_of_text(node->control_url) },
+        { "address", json_of_text(tls_address_place(node->control_url)) },
         { "runtimes", split_at_commas(node->runtimes) },
         { "templates", split_at_commas(node->templates) },
         { "cpuCount", json_integer(node->cpu_count) },

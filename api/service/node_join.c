@@ -97,13 +97,12 @@ static int describe(struct call *call, const struct join_args *args, struct node
     struct arena *arena = call->arena;
     const char *host =
         strchr(args->host, ':') ? arena_printf(arena, "[%s]", args->host) : args->host;
+    const char *pinned = arena_printf(arena, TLS_ADDRESS_PREFIX "%s@%s", pin.text, host);
     *out = (struct node_record){
         .id = args->id,
         .credential_hash = hash_of(call, args->credential),
-        .control_url = arena_printf(arena, "tls+tcp://%s:%d", host, (int)args->control_port.value),
-        .stream_address = arena_printf(arena, TLS_ADDRESS_PREFIX "%s@%s:%d", pin.text, host,
-                                       (int)args->stream_port.value),
-        .certificate = args->certificate,
+        .control_url = arena_printf(arena, "%s:%d", pinned, (int)args->control_port.value),
+        .stream_address = arena_printf(arena, "%s:%d", pinned, (int)args->stream_port.value),
     };
     return 0;
 }
@@ -134,7 +133,7 @@ int node_join(struct call *call, const struct join_args *args, const char **regi
         store_node_enrol(db, &node, args->name, err) < 0 || store_commit(db, err) < 0)
         return -1;
     log_info("node %s (%s) has joined region %s at %s", node.id, args->name, node.region,
-             node.control_url);
+             tls_address_place(node.control_url));
     *region = node.region;
     return 0;
 }

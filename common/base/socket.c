@@ -28,6 +28,10 @@ static int resolve_local(const char *path, struct endpoint *out, struct error *e
     *out = (struct endpoint){ .local.sun_family = AF_UNIX, .len = sizeof out->local };
     if (!text_copy(out->local.sun_path, sizeof out->local.sun_path, path))
         return error_set(err, ERR_INVALID, "%s is too long for a socket's path", path);
+    if (path[0] == '@') {
+        out->local.sun_path[0] = '\0';
+        out->len = offsetof(struct sockaddr_un, sun_path) + strlen(path);
+    }
     return 1;
 }
 

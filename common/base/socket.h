@@ -1,5 +1,6 @@
 /*
- * Stream sockets by written address: "host:port", "[::1]:port" or "unix:PATH". They come
+ * Stream sockets by written address: "host:port", "[::1]:port", "unix:PATH" or, in Linux's abstract
+ * namespace, "unix:@NAME". They come
  * non-blocking, and with TCP_NODELAY and keepalive where that applies. Names are resolved by NSS,
  * so static programs can use only socket_tune.
  */

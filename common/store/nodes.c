@@ -7,7 +7,7 @@ int store_nodes_list(struct store *db, const char *region, struct arena *arena,
                      struct node_record **out, size_t *count, struct error *err)
 {
     static const char sql[] =
-        "SELECT id, region, credential_hash, control_url, stream_address, certificate,"
+        "SELECT id, region, credential_hash, control_url, stream_address,"
         "  journal_cursor, state = 'removed',"
         "  EXISTS (SELECT FROM strays WHERE node_id = n.id AND is_doomed)"
         " FROM nodes n WHERE region = $1"
@@ -26,7 +26,6 @@ int store_nodes_list(struct store *db, const char *region, struct arena *arena,
         node->credential_hash = row_bytes(&row);
         node->control_url = row_text(&row);
         node->stream_address = row_text(&row);
-        node->certificate = row_text(&row);
         node->journal_cursor = row_int(&row);
         node->is_removed = row_bool(&row);
         node->has_doomed_strays = row_bool(&row);

@@ -10,7 +10,6 @@ struct node_record {
     struct bytes credential_hash;
     const char *control_url;
     const char *stream_address;
-    const char *certificate; /* or NULL */
     uint64_t journal_cursor;
     bool is_removed;
     bool has_doomed_strays;

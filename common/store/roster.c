@@ -72,17 +72,16 @@ int store_node_enrol(struct store *db, const struct node_record *node, const cha
 {
     static const char sql[] =
         "INSERT INTO nodes AS n"
-        "  (id, region, credential_hash, control_url, stream_address, certificate, name)"
-        " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO UPDATE"
-        " SET control_url = $4, stream_address = $5, certificate = $6, name = $7,"
+        "  (id, region, credential_hash, control_url, stream_address, name)"
+        " VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (id) DO UPDATE"
+        " SET control_url = $4, stream_address = $5, name = $6,"
         "  state = coalesce(nullif(n.state, 'removed'), 'active')"
         " WHERE n.credential_hash = $3 AND n.region = $2";
 
     int changed =
         store_run(db, sql,
                   PARAMS(P_TEXT(node->id), P_TEXT(node->region), P_BYTES(node->credential_hash),
-                         P_TEXT(node->control_url), P_TEXT(node->stream_address),
-                         P_TEXT(node->certificate), P_TEXT(name)),
+                         P_TEXT(node->control_url), P_TEXT(node->stream_address), P_TEXT(name)),
                   err);
     if (changed < 0 && err->code == ERR_EXISTS)
         return error_set(err, ERR_EXISTS,

@@ -94,9 +94,9 @@ static void bridge_release(struct bridge **holder)
     free(bridge);
 }
 
-static struct bridge *bridge_new(struct tls_bridges *owner, int secure)
+static struct bridge *bridge_new(struct tls_bridges *owner, int secure, int plain)
 {
-    return xmemdup(&(struct bridge){ owner, NULL, secure, .plain = -1 }, sizeof(struct bridge));
+    return xmemdup(&(struct bridge){ owner, NULL, secure, plain }, sizeof(struct bridge));
 }
 
 static int begin_session(struct bridge *bridge, unsigned role)
@@ -142,15 +142,9 @@ static void *run(void *argument)
 }
 
 /* Hands the bridge to its thread. */
-static int launch(struct bridge **holder, int *out, struct error *err)
+static int launch(struct bridge **holder, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_system(err, "make a socket pair");
-    auto_fd int near = ends[0];
     struct tls_bridges *owner = (*holder)->owner;
-    (*holder)->plain = ends[1];
-
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
@@ -163,14 +157,33 @@ static int launch(struct bridge **holder, int *out, struct error *err)
         return error_set(err, ERR_UNAVAILABLE, "start a thread: %s", strerror(failure));
     }
     *holder = NULL;
-    *out = fd_take(&near);
     return 0;
+}
+
+static int make_pair(int *near, int *far, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_system(err, "make a socket pair");
+    *near = ends[0];
+    *far = ends[1];
+    return 0;
+}
+
+int tls_accept_for(struct tls_bridges *bridges, int fd, int plain, struct error *err)
+{
+    auto_bridge struct bridge *bridge = bridge_new(bridges, fd, plain);
+    return launch(&bridge, err);
 }
 
 int tls_accept(struct tls_bridges *bridges, int fd, int *out, struct error *err)
 {
-    auto_bridge struct bridge *bridge = bridge_new(bridges, fd);
-    return launch(&bridge, out, err);
+    auto_bridge struct bridge *bridge = bridge_new(bridges, fd, -1);
+    auto_fd int near = -1;
+    if (make_pair(&near, &bridge->plain, err) < 0 || launch(&bridge, err) < 0)
+        return -1;
+    *out = fd_take(&near);
+    return 0;
 }
 
 static bool shows(gnutls_session_t session, const char *pin)
@@ -179,23 +192,43 @@ static bool shows(gnutls_session_t session, const char *pin)
     return chain && text_equal(tls_fingerprint_of(chain).text, pin);
 }
 
-int tls_dial(struct tls_bridges *bridges, const char *address, int64_t deadline, int *out,
-             struct error *err)
+const char *tls_address_place(const char *address)
 {
-    const char *pinned = text_after(address, TLS_ADDRESS_PREFIX);
-    const char *at = pinned ? strchr(pinned, '@') : NULL;
-    if (!at)
-        return socket_dial(address, deadline, out, err);
+    const char *at = text_after(address, TLS_ADDRESS_PREFIX) ? strchr(address, '@') : NULL;
+    return at ? at + 1 : address;
+}
 
-    auto_free char *pin = xmemdup(pinned, at - pinned);
-    auto_bridge struct bridge *bridge = bridge_new(bridges, -1);
-    if (socket_dial(at + 1, deadline, &bridge->secure, err) < 0)
+int tls_dial_for(struct tls_bridges *bridges, const char *address, int64_t deadline, int plain,
+                 struct error *err)
+{
+    auto_bridge struct bridge *bridge = bridge_new(bridges, -1, plain);
+    const char *place = tls_address_place(address);
+    if (place == address)
+        return error_set(err, ERR_INVALID, "%s has no pin", address);
+    if (socket_dial(place, deadline, &bridge->secure, err) < 0)
         return -1;
     int status = shake_hands(bridge, GNUTLS_CLIENT, deadline);
     if (status < 0)
-        return error_set(err, ERR_UNAVAILABLE, "TLS with %s: %s", at + 1, gnutls_strerror(status));
+        return error_set(err, ERR_UNAVAILABLE, "TLS with %s: %s", place, gnutls_strerror(status));
+
+    const char *start = address + strlen(TLS_ADDRESS_PREFIX);
+    auto_free char *pin = xmemdup(start, place - 1 - start);
     if (!shows(bridge->session, pin))
         return error_set(err, ERR_UNAVAILABLE, "%s showed another certificate than it joined with",
-                         at + 1);
-    return launch(&bridge, out, err);
+                         place);
+    return launch(&bridge, err);
+}
+
+int tls_dial(struct tls_bridges *bridges, const char *address, int64_t deadline, int *out,
+             struct error *err)
+{
+    if (tls_address_place(address) == address)
+        return socket_dial(address, deadline, out, err);
+
+    auto_fd int near = -1;
+    int far = -1;
+    if (make_pair(&near, &far, err) < 0 || tls_dial_for(bridges, address, deadline, far, err) < 0)
+        return -1;
+    *out = fd_take(&near);
+    return 0;
 }

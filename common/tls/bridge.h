@@ -23,3 +23,11 @@ int tls_dial(struct tls_bridges *bridges, const char *address, int64_t deadline,
              struct error *err);
 /* Takes the accepted socket over, also on failure. Does not wait for the handshake. */
 int tls_accept(struct tls_bridges *bridges, int fd, int *out, struct error *err);
+
+/* The same two for a plain socket that exists already, which they also take over. */
+int tls_dial_for(struct tls_bridges *bridges, const char *address, int64_t deadline, int plain,
+                 struct error *err);
+int tls_accept_for(struct tls_bridges *bridges, int fd, int plain, struct error *err);
+
+/* What follows the pin; all of an address that has none. */
+const char *tls_address_place(const char *address);

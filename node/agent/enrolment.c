@@ -12,7 +12,7 @@
 #define FILE_NAME "enrolment.json"
 #define FORMAT 1
 #define CREDENTIAL_DIGITS 64
-#define DEFAULT_LISTEN "0.0.0.0:7171"
+#define DEFAULT_PORT 7171
 
 struct enrolment {
     const char *id, *credential;
@@ -151,9 +151,8 @@ int enrolment_apply(const struct join_config *join, struct agent_config *config,
     if (config->id || config->credential || config->control || config->stream)
         return error_set(err, ERR_INVALID,
                          "--join leaves no use for --id, --credential, --control or --stream");
-    struct place listen = { 0 };
-    if (parse_place("--node-listen", DEFAULT_LISTEN, arena, &listen, err) < 0 ||
-        (join->listen && parse_place("--node-listen", join->listen, arena, &listen, err) < 0))
+    struct place listen = { "0.0.0.0", DEFAULT_PORT };
+    if (join->listen && parse_place("--node-listen", join->listen, arena, &listen, err) < 0)
         return -1;
 
     const char *path = arena_printf(arena, "%s/" FILE_NAME, config->dir);
@@ -167,8 +166,7 @@ int enrolment_apply(const struct join_config *join, struct agent_config *config,
     config->id = self->id;
     config->credential = self->credential;
     config->pem = &self->pem;
-    config->control =
-        arena_printf(arena, "tls+tcp://%s", format_place(arena, listen.host, listen.port));
+    config->control = format_place(arena, listen.host, listen.port);
     config->stream = format_place(arena, listen.host, listen.port + 1);
     return 0;
 }

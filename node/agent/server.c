@@ -2,7 +2,6 @@
 
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/rep.h>
-#include <nng/supplemental/tls/tls.h>
 #include <sodium.h>
 #include <utlist.h>
 
@@ -11,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "tls/gateway.h"
 #include "wire/protocol.h"
 
 #define MAX_REQUEST_LEN MIB
@@ -27,6 +27,7 @@ struct channel {
 
 struct server {
     nng_socket socket;
+    struct tls_gateway *gateway; /* or NULL */
     nng_aio *receiving;
     const char *credential;
     uint8_t credential_hash[crypto_hash_sha256_BYTES];
@@ -163,23 +164,8 @@ static void *serve(void *argument)
     return NULL;
 }
 
-/* Callers show no certificate: they prove themselves by knowing the credential's hash. */
-static int show_certificate(nng_listener listener, const struct tls_pem *pem)
+static int listen_on(struct server *server, const char *url)
 {
-    nng_tls_config *config;
-    int failure = nng_tls_config_alloc(&config, NNG_TLS_MODE_SERVER);
-    if (failure)
-        return failure;
-    failure = nng_tls_config_own_cert(config, pem->certificate, pem->key, NULL);
-    if (!failure)
-        failure = nng_listener_set_ptr(listener, NNG_OPT_TLS_CONFIG, config);
-    nng_tls_config_free(config);
-    return failure;
-}
-
-static int listen_on(struct server *server, const char *url, const struct tls_pem *pem)
-{
-    nng_listener listener;
     int failure = nng_aio_alloc(&server->receiving, NULL, NULL);
     if (!failure)
         failure = nng_rep0_open(&server->socket);
@@ -187,11 +173,7 @@ static int listen_on(struct server *server, const char *url, const struct tls_pe
         failure = nng_socket_set_size(server->socket, NNG_OPT_RECVMAXSZ, MAX_REQUEST_LEN);
     if (!failure)
         failure = nng_socket_set_bool(server->socket, NNG_OPT_TCP_KEEPALIVE, true);
-    if (!failure)
-        failure = nng_listener_create(&listener, server->socket, url);
-    if (!failure && pem)
-        failure = show_certificate(listener, pem);
-    return failure ? failure : nng_listener_start(listener, 0);
+    return failure ? failure : nng_listen(server->socket, url, NULL, 0);
 }
 
 struct server *server_new(const char *url, const char *credential, const struct tls_pem *pem,
@@ -201,7 +183,14 @@ struct server *server_new(const char *url, const char *credential, const struct 
     *server = (struct server){ .credential = credential, .lock = PTHREAD_MUTEX_INITIALIZER };
     crypto_hash_sha256(server->credential_hash, (const uint8_t *)credential, strlen(credential));
 
-    int failure = listen_on(server, url, pem);
+    /* Callers show no certificate: they prove themselves by knowing the credential's hash. */
+    if (pem && !(server->gateway = tls_gateway_inward(url, pem, err))) {
+        server_free(server);
+        return NULL;
+    }
+    auto_free char *inner =
+        pem ? xasprintf("abstract://%s", tls_gateway_name(server->gateway)) : NULL;
+    int failure = listen_on(server, pem ? inner : url);
     if (failure) {
         error_format(err, failure == NNG_EADDRINUSE ? ERR_EXISTS : ERR_INVALID, "listen on %s: %s",
                      url, nng_strerror(failure));
@@ -224,6 +213,7 @@ void server_stop(struct server *server)
 {
     if (!server)
         return;
+    tls_gateway_free(TAKE(server->gateway));
     nng_close(server->socket);
     if (server->is_started)
         pthread_join(server->thread, NULL);

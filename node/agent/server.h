@@ -17,7 +17,10 @@ typedef void server_handler(void *context, struct call *call);
 
 struct server;
 
-/* `credential` must outlive the server; `pem` is for a URL of TLS. Requests wait for its start. */
+/*
+ * With `pem` it speaks TLS, and `url` is HOST:PORT. `credential` must outlive the server. Requests
+ * wait for its start.
+ */
 struct server *server_new(const char *url, const char *credential, const struct tls_pem *pem,
                           struct error *err);
 void server_start(struct server *server, server_handler *handle, void *context);

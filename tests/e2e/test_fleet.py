@@ -122,7 +122,7 @@ def test_links_to_a_node_are_encrypted_and_lead_to_that_node_alone(fleet, use_cl
     node.start(wait=False)
     refused = fleet.cli("exec", sandbox.sandbox_id, "true")
     assert (refused.returncode, "unreachable" in refused.stderr) == (125, True)
-    fleet.await_health(node, "unreachable")
+    assert "another certificate" in fleet.await_health(node, "unreachable")["problem"]
     assert node.stop() == 0
 
     path.write_text(genuine)
@@ -158,7 +158,7 @@ class PretendedNode:
         return {"journal": {"entries": self.entries[request.poll.cursor :]}}
 
     def serve(self):
-        """One connection, in the framing of NNG's request/reply protocol."""
+        """One connection, in the framing of NNG's request/reply protocol over IPC."""
         types = message_types()
         with self.listener:
             connection = self.listener.accept()[0]
@@ -166,12 +166,12 @@ class PretendedNode:
             link.sendall(b"\0SP\0\0\x31\0\0")
             stream = link.makefile("rb")
             stream.read(8)
-            while head := stream.read(8):
-                body = stream.read(int.from_bytes(head))
+            while head := stream.read(9):
+                body = stream.read(int.from_bytes(head[1:]))
                 fields = self.answer(types["control.Request"].FromString(body[4:]))
                 reply = types["control.Reply"](credential=self.credential, **fields)
                 packed = body[:4] + reply.SerializeToString()
-                link.sendall(struct.pack(">Q", len(packed)) + packed)
+                link.sendall(struct.pack(">BQ", 1, len(packed)) + packed)
 
 
 def test_a_node_speaks_only_for_its_own_sandboxes(fleet):

@@ -1,0 +1,25 @@
+/*
+ * The connection to one node, made and remade in the background. Its socket lasts as long as the
+ * program, since NNG 1.5 may crash if one is closed while a call on it times out.
+ */
+#pragma once
+
+#include <nng/nng.h>
+
+#include "tls/gateway.h"
+
+/* Zeroed, it leads nowhere, and every call on its socket fails. */
+struct line {
+    nng_socket socket;
+    nng_dialer dialer;
+    char *address;
+    struct tls_gateway *gateway; /* once it has had an address with a pin */
+};
+
+/* `address` has a pin (see tls/bridge.h), or is an NNG URL on this machine. NULL hangs up. */
+int line_aim(struct line *line, const char *address, struct error *err);
+/* Gives up on a connection between hosts, which may have died unseen, and makes another. */
+void line_redial(struct line *line);
+/* Replaces `why` if it knows what keeps it from connecting. */
+void line_explain(const struct line *line, struct error *why);
+void line_release(struct line *line);
