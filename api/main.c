@@ -14,6 +14,7 @@
 #define PROGRAM "paddock-api"
 /* With no request for this long, none is on its way over a connection that was just made. */
 #define QUIET_MS 50
+#define RETRY_MS 250
 #define AT(member) offsetof(struct api_settings, member)
 
 static const struct setting settings[] = {
@@ -100,13 +101,33 @@ static void take_leave(struct app *app, struct server *plain, struct server *sec
         log_warn("cutting %zu requests short", app->requests_begun - ended);
 }
 
+/* Returns 1 once it is open, 0 if told to stop first, or -1. */
+static int open_patiently(struct app *app, int signals, struct error *err)
+{
+    struct error reported = { 0 };
+    while (app_open(app, err) < 0) {
+        if (err->code != ERR_UNAVAILABLE)
+            return -1;
+        if (!text_equal(err->message, reported.message))
+            log_warn("waiting: %s", err->message);
+        reported = *err;
+        if (is_told_to_stop(signals, deadline_in(RETRY_MS)))
+            return 0;
+    }
+    return 1;
+}
+
 static int serve(struct app *app, int signals, struct error *err)
 {
+    int opened = open_patiently(app, signals, err);
+    if (opened <= 0)
+        return opened;
+
     struct server *plain = NULL, *secure = NULL;
-    bool failed = app_open(app, err) < 0 || listen_securely(app, &secure, err) < 0 ||
+    bool failed = listen_securely(app, &secure, err) < 0 ||
                   server_start(app, app->settings.listen, SERVE_HTTP, &plain, err) < 0;
     if (!failed) {
-        auto_relays struct relays *relays = relays_start(app);
+        UNUSED auto_relays struct relays *relays = relays_start(app);
         log_info("serving region %s on %s", app->settings.region, app->settings.listen);
         while (daemon_next_signal(signals) == SIGHUP)
             continue;

@@ -108,7 +108,7 @@ int store_sandboxes_missing(struct store *db, const char *node_id, const char *c
                             const char ***out, size_t *count, struct error *err)
 {
     static const char sql[] =
-        "SELECT id FROM sandboxes s WHERE node_id = $1 AND NOT is_arriving"
+        "SELECT id FROM sandboxes s WHERE node_id = $1 AND NOT is_arriving AND killed_by IS NULL"
         " AND (state <> 'starting' OR EXISTS (SELECT FROM builds WHERE sandbox_id = s.id))"
         " AND observed_at < clock_timestamp() - millis($3) EXCEPT SELECT unnest($2::text[])";
 

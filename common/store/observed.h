@@ -13,7 +13,7 @@ int store_sandbox_place(struct store *db, const char *id, const char *node_id, u
  * as usage. A NULL node is the scheduler's own
  * verdict, which is always taken.
  */
-int store_sandbox_observe(struct store *db, const char *node_id, const Control__Status *status,
+int store_sandbox_observe(struct store *db, const char *node_id, const Control__Status *reported,
                           struct error *err);
 /* After a rollback, the sandbox stands on another artifact. */
 int store_sandbox_rebase(struct store *db, const char *id, const char *artifact_id,

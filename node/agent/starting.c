@@ -77,7 +77,7 @@ static void release_route(struct sandbox *sandbox)
 static bool is_refusal(const struct error *err)
 {
     return err->code == ERR_UNAVAILABLE || err->code == ERR_NOT_FOUND || err->code == ERR_INVALID ||
-           err->code == ERR_UNSUPPORTED;
+           err->code == ERR_UNSUPPORTED || err->code == ERR_NO_SPACE;
 }
 
 static int draft_start(struct record *draft, const Control__Start *start, struct error *err)

@@ -24,6 +24,8 @@ cluster_numbers = itertools.count()
 def pytest_addoption(parser):
     parser.addoption("--runtime", default=",".join(RUNTIMES), help="comma-separated runtimes")
     parser.addoption("--sanitize", action="store_true", help="run marked tests on build/asan")
+    parser.addoption("--faults", type=int, help="how many the fault suite plays; one of each kind")
+    parser.addoption("--seed", type=int, default=1, help="of the fault suite's choices")
 
 
 def pytest_configure(config):

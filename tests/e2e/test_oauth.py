@@ -1,68 +1,15 @@
 """OAuth for MCP clients: what is granted, and all that must be refused."""
 
-import base64
-import hashlib
 import json
 import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import httpx
 import pytest
 
 from harness import run_js
-
-BACK = "http://localhost:4321/back"
-VERIFIER = "v" * 43
-CHALLENGE = base64.urlsafe_b64encode(hashlib.sha256(VERIFIER.encode()).digest()).decode()[:43]
-
-
-class App:
-    """An OAuth client whose steps a test can spoil one at a time."""
-
-    def __init__(self, cluster, client_id=None, **metadata):
-        self.cluster = cluster
-        self.http = cluster.client(None)
-        usual = {"redirect_uris": ["http://localhost/back"], "token_endpoint_auth_method": "none"}
-        self.registered = {"client_id": client_id}
-        if not client_id:
-            self.registered = self.http.post("/register", json=usual | metadata).json()
-        self.id = self.registered["client_id"]
-
-    def authorize(self, form=None, headers=None, **changes):
-        query = {
-            "response_type": "code",
-            "client_id": self.id,
-            "redirect_uri": BACK,
-            "code_challenge": CHALLENGE,
-            "code_challenge_method": "S256",
-            "resource": f"{self.cluster.url}/mcp",
-            "state": "a&b c",
-        }
-        form = form or {"key": self.cluster.key}
-        return self.http.post("/authorize", params=query | changes, data=form, headers=headers)
-
-    def answer(self, *arguments, **changes):
-        location = httpx.URL(self.authorize(*arguments, **changes).headers["Location"])
-        assert str(location.copy_with(query=None)) == BACK
-        assert (location.params["state"], location.params["iss"]) == ("a&b c", self.cluster.url)
-        return location.params
-
-    def redeem(self, code, auth=None, **changes):
-        form = {"grant_type": "authorization_code", "code": code, "code_verifier": VERIFIER}
-        return self.http.post("/token", data=form | {"client_id": self.id} | changes, auth=auth)
-
-    def refresh(self, tokens):
-        return self.redeem("", grant_type="refresh_token", refresh_token=tokens["refresh_token"])
-
-    def sign_in(self, *arguments, **changes):
-        return self.redeem(self.answer(*arguments, **changes)["code"]).json()
-
-    def call(self, tokens, tool="sandboxes_list", **headers):
-        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool}}
-        bearer = {"Authorization": f"Bearer {tokens['access_token']}"}
-        return self.http.post("/mcp/v1", json=message, headers=bearer | headers)
+from harness.oauth import BACK, App
 
 
 def refusal(response):

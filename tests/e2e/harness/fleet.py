@@ -69,6 +69,7 @@ class Fleet:
         self.apis: list[Api] = []
         self.schedulers: list[Scheduler] = []
         self.nodes: list[FleetNode] = []
+        self.object_store: ObjectStore | None = None
         self.base_env = {
             "PATH": f"{binaries}:{os.environ['PATH']}",
             "HOME": str(home),
@@ -85,14 +86,17 @@ class Fleet:
     def host(self, name: str) -> Host:
         return self.internet.host(f"{name}.hosts.{DOMAIN}")
 
-    def start(self, standby: bool = False) -> "Fleet":
-        """Starts the database and runs `paddock-api bootstrap`."""
+    def start_database(self, standby: bool = False) -> None:
         names = ["postgres0", "postgres1"] if standby else ["postgres0"]
         servers = [Postgres(name, self.host(name), self.home, self.authority) for name in names]
         for server in servers:
             self._cleanup.callback(server.ensure_ended)
         self.database = Database(servers)
         self.database.start()
+
+    def start(self, standby: bool = False) -> "Fleet":
+        """Starts the database and runs `paddock-api bootstrap`."""
+        self.start_database(standby)
         self.bootstrap()
         return self
 
@@ -123,7 +127,7 @@ class Fleet:
         group.append(kind(name, host, program, [], env, self.home / f"{name}.log"))
         return group[-1]
 
-    def add_api(self, *flags: str, region: str = "eu", **options: Any) -> Api:
+    def add_api(self, *flags: str, region: str = "eu", wait: bool = True, **options: Any) -> Api:
         """The first of a region is where that region's host names lead."""
         api: Api = self._service(Api, "api", self.apis, options)
         address = api.host.address
@@ -147,16 +151,18 @@ class Fleet:
         ]
         api.is_up = lambda: self.answers(api, "/healthz")
         self.internet.dns.records.setdefault(f"*.{region}.{DOMAIN}", address)
-        api.start()
+        api.start(wait)
         return api
 
-    def add_scheduler(self, *flags: str, region: str = "eu", **options: Any) -> Scheduler:
+    def add_scheduler(
+        self, *flags: str, region: str = "eu", wait: bool = True, **options: Any
+    ) -> Scheduler:
         scheduler: Scheduler = self._service(Scheduler, "scheduler", self.schedulers, options)
         scheduler.region = region
         scheduler.env = {"PADDOCK_DATABASE_URL": self.database.url} | scheduler.env
         scheduler.arguments = ["--region", region, *flags]
         scheduler.is_up = lambda: self.leader(region)
-        scheduler.start()
+        scheduler.start(wait)
         return scheduler
 
     def add_node(
@@ -187,7 +193,7 @@ class Fleet:
 
     def add_object_store(self) -> ObjectStore:
         """Give nodes its `flags`."""
-        store = ObjectStore(self.host("s3"), self.home, self.authority)
+        store = self.object_store = ObjectStore(self.host("s3"), self.home, self.authority)
         self._cleanup.callback(store.ensure_ended)
         store.start()
         return store

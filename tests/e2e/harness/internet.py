@@ -19,6 +19,7 @@ from dnslib.server import DNSHandler, TCPServer, UDPServer  # type: ignore[impor
 from .namespaces import RESOLVER, in_network, new_network, run
 
 BRIDGE = "internet"
+BRIDGE_FILTER = Path("/proc/sys/net/bridge/bridge-nf-call-iptables")  # one for each namespace
 PUBLIC = "203.0.113.0/24"  # reserved for documentation
 
 
@@ -109,9 +110,10 @@ class Host:
             _serve(ThreadingTCPServer((self.address, 9418), Handler), self._cleanup)
         return f"git://{self.name}/repo.git"
 
-    def serve_dns(self) -> Dns:
+    def serve_dns(self, address: str | None = None) -> Dns:
+        """At RESOLVER, it serves the host's own programs."""
         with self.entered():
-            return Dns(self.address, self._cleanup)
+            return Dns(address or self.address, self._cleanup)
 
 
 class Internet:
@@ -125,6 +127,9 @@ class Internet:
         self._numbers = itertools.count()
         # A bridge otherwise takes the address of a port, and changes it as hosts come and go.
         run("ip", "link", "add", BRIDGE, "address", "02:00:00:00:00:01", "up", "type", "bridge")
+        # It stands for a switch, so the firewall of a cluster on this machine must not filter it.
+        if BRIDGE_FILTER.exists():
+            BRIDGE_FILTER.write_text("0")
         self.gateway = self._join(PUBLIC)
         self.dns = Dns(RESOLVER, cleanup)
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-REPORT = re.compile(r"==\d+==.*Sanitizer|: runtime error: ")
+# Not the words of Go, which runsc puts after a container's quoted name.
+REPORT = re.compile(r'==\d+==.*Sanitizer|(?<!"): runtime error: ')
 OPTIONS = {"ASAN_OPTIONS": "detect_stack_use_after_return=1", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
