@@ -63,6 +63,12 @@ static const struct setting serve_settings[] = {
       "Runtimes of weaker isolation to offer as well, comma-separated", "NAMES" },
     { "disk-overcommit", SETTING_INT, AT(agent.disk_overcommit), NULL,
       "How many times the free disk space sandboxes may be promised", "N", .min = 1, .max = 10000 },
+    { "gpus", SETTING_TEXT, AT(agent.gpus.wanted), "all",
+      "The NVIDIA GPUs to offer: all, none, or indexes and UUIDs, comma-separated", "LIST" },
+    { "cdi-dirs", SETTING_TEXT, AT(agent.gpus.cdi_folders), "/etc/cdi,/var/run/cdi",
+      "Where CDI files describe them; without any, the driver's own files are passed in", "DIRS" },
+    { "gpu-root", SETTING_TEXT, AT(agent.gpus.driver_root), NULL,
+      "The folder below which the driver is installed, if not /", "DIR" },
     { "storage", SETTING_TEXT, AT(agent.storage.url), NULL,
       "Where the region's nodes share templates, snapshots and paused sandboxes: "
       "s3://BUCKET[/PREFIX] or a folder; unset, they stay in --dir alone",

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "base/text.h"
+#include "store/gpus.h"
 #include "store/observed.h"
 
 /* Those who wait stay due, so that each round sees all of them in the order of their turns. */
@@ -47,6 +48,8 @@ static int place(struct admission *admission, struct due_operation *due, struct 
         start->resources ? start->resources : MESSAGE_NEW(admission->arena, control__resources);
     struct demand demand =
         admission_demand(scheduler, start->runtime, size->memory_mib, size->cpu_count);
+    demand.gpu_count = size->gpu_count;
+    demand.gpu_memory_mib = size->gpu_memory_mib;
     const struct candidate *node;
     if (admission_choose(scheduler, due->id, &demand, admission->arena, &node, why, err) < 0)
         return -1;
@@ -55,9 +58,12 @@ static int place(struct admission *admission, struct due_operation *due, struct 
     due->node_id = node->id;
     if (store_sandbox_place(scheduler->db, due->sandbox_id, node->id, &due->generation, err) < 0)
         return -1;
-    if (!node->stand_in)
+    if (!node->stand_in && !size->gpu_count)
         return 1;
-    start->artifact_id = (char *)node->stand_in;
+    if (size->gpu_count &&
+        store_gpus_assign(scheduler->db, due->sandbox_id, start, admission->arena, err) < 0)
+        return -1;
+    start->artifact_id = (char *)node->stand_in ?: start->artifact_id;
     return store_operation_restate(scheduler->db, due->id, due->operation, err) < 0 ? -1 : 1;
 }
 

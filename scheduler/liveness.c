@@ -8,6 +8,7 @@
 #include "silence.h"
 #include "store/artifacts.h"
 #include "store/events.h"
+#include "store/gpus.h"
 #include "store/nodes.h"
 #include "store/observed.h"
 #include "store/stored.h"
@@ -100,6 +101,7 @@ static int conclude_hello(struct scheduler *scheduler, struct rpc_call *call, st
     if (strays_reconcile(scheduler, peer, inventory, err) < 0)
         return -1;
     if (store_node_describe(scheduler->db, peer->id, inventory, err) < 0 ||
+        store_gpus_sync(scheduler->db, peer->id, inventory, err) < 0 ||
         store_stored_want_images(scheduler->db, peer->id, NULL, err) < 0 ||
         store_images_sync(scheduler->db, scheduler->settings.region, peer->id, inventory, err) < 0)
         return -1;

@@ -86,6 +86,8 @@ static int advance(struct scheduler *scheduler, const struct traveller *travelle
                    struct arena *arena, struct error *err)
 {
     const char *id = traveller->sandbox_id, *image_id = traveller->status->image_id;
+    if (traveller->has_gpus)
+        return stay(scheduler, traveller, "it holds GPUs of this node", err);
     if (!traveller->has_storage)
         return stay(scheduler, traveller, "its node has no --storage, so its files are there alone",
                     err);

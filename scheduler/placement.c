@@ -5,6 +5,8 @@
 
 /* Fetching the artifact weighs as much as this share of a node's memory being promised. */
 #define FETCH_COST 0.5
+/* Likewise, so that other work leaves room beside the GPUs. */
+#define GPU_NODE_COST 0.25
 
 /* In the order that they are checked, so a later one says more about what is missing. */
 enum obstacle {
@@ -12,7 +14,9 @@ enum obstacle {
     CLOSED,
     LACKS_ARTIFACT,
     LACKS_RUNTIME,
+    LACKS_GPUS,
     TOO_SMALL,
+    GPUS_TAKEN,
     CPUS_TAKEN,
     FULL,
     BUSY,
@@ -50,10 +54,15 @@ static enum obstacle obstacle_of(const struct demand *demand, const struct candi
         return CLOSED;
     if (!node->has_artifact && !node->can_fetch)
         return LACKS_ARTIFACT;
-    if (!offers(node->runtimes, demand->runtime))
+    /* A node with GPUs runs containers for them, whatever else it offers. */
+    if (!demand->gpu_count && !offers(node->runtimes, demand->runtime))
         return LACKS_RUNTIME;
+    if (demand->gpu_count > node->fitting_gpus)
+        return LACKS_GPUS;
     if (demand->memory_mib > node->memory_mib)
         return TOO_SMALL;
+    if (demand->gpu_count > node->free_fitting_gpus)
+        return GPUS_TAKEN;
     enum obstacle lack = lack_of_room(demand, node);
     return lack == NO_OBSTACLE && node->is_busy ? BUSY : lack;
 }
@@ -67,6 +76,13 @@ static void explain(enum obstacle obstacle, const struct demand *demand, struct 
     else if (obstacle == LACKS_RUNTIME)
         error_format(err, ERR_INVALID, "no node offers the runtime '%s': `paddock doctor` says why",
                      demand->runtime);
+    else if (obstacle == LACKS_GPUS)
+        error_format(err, ERR_INVALID,
+                     "no node has %" PRIu64 " GPU(s)%s: lower gpu_count or vram_gb",
+                     demand->gpu_count, demand->gpu_memory_mib ? " with that much memory" : "");
+    else if (obstacle == GPUS_TAKEN)
+        error_format(err, ERR_UNAVAILABLE,
+                     "the GPUs that would do are taken: kill a sandbox that holds one");
     else if (obstacle == TOO_SMALL)
         error_format(err, ERR_INVALID,
                      "no node has %" PRIu64 " MiB of memory: choose a smaller type",
@@ -84,7 +100,7 @@ static void explain(enum obstacle obstacle, const struct demand *demand, struct 
 static double cost_of(const struct candidate *node)
 {
     return (double)node->reserved_mib / (double)node->memory_mib +
-           (node->has_artifact ? 0 : FETCH_COST);
+           (node->has_artifact ? 0 : FETCH_COST) + (node->fitting_gpus ? GPU_NODE_COST : 0);
 }
 
 bool placement_has_room(const struct demand *demand, const struct candidate *node)

@@ -9,6 +9,7 @@ struct demand {
     int64_t memory_overcommit_percent; /* 100 promises no more than a node has */
     uint64_t cpu_count;
     int64_t cpu_overcommit_percent; /* 0: no limit */
+    uint64_t gpu_count, gpu_memory_mib;
 };
 
 /* For a paused sandbox that would wake on `node`. */

@@ -35,8 +35,10 @@ static json_t *view_node(const struct node_report *node)
         { "templates", split_at_commas(node->templates) },
         { "cpuCount", json_integer(node->cpu_count) },
         { "memoryMB", json_integer(node->memory_mib) },
-        { "reserved", json_pack("{sI sI}", "cpuCount", (json_int_t)node->reserved_cpus, "memoryMB",
-                                (json_int_t)node->reserved_mib) },
+        { "gpuCount", json_integer(node->gpu_count) },
+        { "reserved",
+          json_pack("{sI sI sI}", "gpuCount", (json_int_t)node->reserved_gpus, "cpuCount",
+                    (json_int_t)node->reserved_cpus, "memoryMB", (json_int_t)node->reserved_mib) },
         { "running", json_integer(node->running) },
         { "paused", json_integer(node->paused) },
         { "unmovable", json_integer(node->unmovable) },
@@ -61,6 +63,16 @@ static json_t *view_resident(const struct resident *resident)
     return json_of_members(members, ARRAY_LEN(members));
 }
 
+static json_t *view_gpus(const struct node_detail *node)
+{
+    json_t *views = json_array();
+    for (const struct gpu_report *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
+        json_array_append_new(views, json_pack("{ss ss sI ss*}", "id", gpu->id, "name", gpu->name,
+                                               "memoryMB", (json_int_t)gpu->memory_mib, "sandboxID",
+                                               gpu->sandbox_id));
+    return views;
+}
+
 static int handle_list(struct request *req, void *args, struct error *err)
 {
     struct node_report *nodes;
@@ -79,6 +91,7 @@ static int handle_get(struct request *req, void *args, struct error *err)
     if (node_get(&req->call, args, &node, err) < 0)
         return -1;
     json_t *view = view_node(&node.report), *known = json_array(), *quarantined = json_array();
+    json_object_set_new(view, "gpus", view_gpus(&node));
     for (size_t i = 0; i < node.resident_count; i++)
         json_array_append_new(node.residents[i].tenant ? known : quarantined,
                               view_resident(&node.residents[i]));

@@ -47,6 +47,7 @@ static json_t *view_total(const struct usage_total *total, const char *group_mem
         { "sandboxes", json_integer(total->sandboxes) },
         { "runningSeconds", seconds_of(total->running_ms) },
         { "vcpuSeconds", seconds_of(total->vcpu_ms) },
+        { "gpuSeconds", seconds_of(total->gpu_ms) },
         { "gibSeconds", seconds_of(total->gib_ms) },
     };
     return json_of_members(members, ARRAY_LEN(members));

@@ -7,7 +7,7 @@
 static json_t *sample_json(const Stream__Sample *sample, const Control__Resources *resources)
 {
     /* clang-format off */
-    return json_pack("{so sI si sf sI sI sI sI sI}",
+    json_t *view = json_pack("{so sI si sf sI sI sI sI sI}",
                      "timestamp", json_of_time(sample->time_ms),
                      "timestampUnix", (json_int_t)(sample->time_ms / 1000),
                      "cpuCount", (int)resources->cpu_count,
@@ -17,7 +17,13 @@ static json_t *sample_json(const Stream__Sample *sample, const Control__Resource
                      "memCache", (json_int_t)sample->memory_cache,
                      "diskUsed", (json_int_t)sample->disk_used,
                      "diskTotal", (json_int_t)sample->disk_total);
+    if (sample->gpu_memory_total)
+        json_object_update_new(view, json_pack("{sf sI sI}",
+                     "gpuUsedPct", sample->gpu_percent,
+                     "gpuMemUsed", (json_int_t)sample->gpu_memory_used,
+                     "gpuMemTotal", (json_int_t)sample->gpu_memory_total));
     /* clang-format on */
+    return view;
 }
 
 static int handle_metrics(struct request *req, void *args, struct error *err)

@@ -60,6 +60,8 @@ json_t *view_listed(const struct sandbox *sandbox)
         { "type", json_string(sandbox->type) },
         { "cpuCount", json_integer(sandbox->resources->cpu_count) },
         { "memoryMB", json_integer((json_int_t)sandbox->resources->memory_mib) },
+        { "gpuCount",
+          sandbox->resources->gpu_count ? json_integer(sandbox->resources->gpu_count) : NULL },
         { "diskSizeMB", json_integer((json_int_t)sandbox->resources->disk_mib) },
         { "metadata", json_of_pairs(&sandbox->metadata) },
         { "kept", metadata_is_kept(&sandbox->metadata) ? json_true() : NULL },

@@ -38,6 +38,7 @@ static int take_after(struct call *call, const struct sandbox *former, struct cr
     args->type = former->type;
     args->cpu_count = (struct maybe_int){ true, former->resources->cpu_count };
     args->memory_mib = (struct maybe_int){ true, (int64_t)former->resources->memory_mib };
+    args->gpu_count = (struct maybe_int){ true, former->resources->gpu_count };
     args->egress = former->egress;
     args->metadata = metadata_inherit(&former->metadata, call->arena);
     return 0;

@@ -11,6 +11,7 @@
 #include "service/type.h"
 #include "wire/guest.h"
 
+#define GPU_RUNTIME "container"
 #define NAMED_IDLE_TIMEOUT_S 900
 
 static int choose_expiry(const struct create_args *args, Control__Expiry *out, struct error *err)
@@ -61,6 +62,19 @@ static int choose_timers(const struct caller *caller, const struct create_args *
     return 0;
 }
 
+/* Cards are sold by the decimal gigabyte: one of "80 GB" has less than 80 GiB to give. */
+static int choose_gpus(const struct create_args *args, const struct template_record *source,
+                       Control__Resources *size, struct error *err)
+{
+    uint32_t usual = MAX(source->resources->gpu_count, source->image->gpu_count);
+    size->gpu_count = VALUE_OR(args->gpu_count, usual ?: args->vram_gb.set);
+    size->gpu_memory_mib = args->vram_gb.set ? (uint64_t)args->vram_gb.value * 1000000000 / MIB
+                                             : source->resources->gpu_memory_mib;
+    if (args->vram_gb.set && !size->gpu_count)
+        return error_set(err, ERR_INVALID, "vram_gb needs a gpu_count of at least 1");
+    return 0;
+}
+
 static int choose_size(struct call *call, const struct create_args *args,
                        const struct template_record *source, struct blueprint *plan,
                        struct error *err)
@@ -82,6 +96,8 @@ static int choose_size(struct call *call, const struct create_args *args,
     size->cpu_count = VALUE_OR(args->cpu_count, size->cpu_count);
     size->memory_mib = VALUE_OR(args->memory_mib, (int64_t)size->memory_mib);
     plan->sandbox.resources = size;
+    if (choose_gpus(args, source, size, err) < 0)
+        return -1;
 
     const Control__Resources *saved = source->resources;
     bool resized = size->cpu_count != saved->cpu_count || size->memory_mib != saved->memory_mib;
@@ -101,6 +117,12 @@ static int choose_runtime(const struct create_args *args, const struct template_
     if (*pinned && !text_equal(plan->runtime, pinned))
         return error_set(err, ERR_INVALID, "template '%s' needs the runtime %s, not %s",
                          args->template_ref, pinned, plan->runtime);
+    if (!plan->sandbox.resources->gpu_count)
+        return 0;
+    if (*plan->runtime && !text_equal(plan->runtime, GPU_RUNTIME))
+        return error_set(err, ERR_INVALID, "GPUs need the runtime " GPU_RUNTIME ", not %s",
+                         plan->runtime);
+    plan->runtime = GPU_RUNTIME;
     return 0;
 }
 

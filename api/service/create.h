@@ -19,6 +19,7 @@ struct create_args {
     const char *region;
     struct maybe_int runtime;
     struct maybe_int cpu_count, memory_mib;
+    struct maybe_int gpu_count, vram_gb;
     struct pairs metadata;
     struct pairs env;
     struct timer_args timers;

@@ -73,6 +73,8 @@ int node_get(struct call *call, const struct node_args *args, struct node_detail
     if (!node)
         return -1;
     out->report = *node;
+    if (store_gpus_report(db, node->id, call->arena, &out->gpus, &out->gpu_count, err) < 0)
+        return -1;
     return store_node_residents(db, node->id, call->arena, &out->residents, &out->resident_count,
                                 err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/call.h"
+#include "store/gpus.h"
 #include "store/roster.h"
 
 struct node_args {
@@ -15,6 +16,8 @@ struct node_detail {
     struct node_report report;
     struct resident *residents;
     size_t resident_count;
+    struct gpu_report *gpus;
+    size_t gpu_count;
 };
 
 struct node_token {

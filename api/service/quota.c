@@ -13,14 +13,16 @@ static const struct {
     [QUOTA_CPUS] = { "CPUs", "kill or pause a sandbox, or choose a smaller size" },
     [QUOTA_MEMORY_MIB] = { "MiB of memory", "kill or pause a sandbox, or choose a smaller size" },
     [QUOTA_SNAPSHOT_BYTES] = { "bytes of snapshots", "delete a snapshot" },
+    [QUOTA_GPUS] = { "GPUs", "kill a sandbox that holds one" },
 };
 
-static unsigned quotas_of(Control__Operation__KindCase kind)
+static unsigned quotas_of(const Control__Operation *operation)
 {
-    switch (kind) {
+    switch (operation->kind_case) {
     case CONTROL__OPERATION__KIND_START:
         /* A timer's pause cannot be refused, so too many of those stop new sandboxes instead. */
-        return COMPUTE | QUOTA_BIT(QUOTA_PAUSED);
+        return COMPUTE | QUOTA_BIT(QUOTA_PAUSED) |
+               (operation->start->resources->gpu_count ? QUOTA_BIT(QUOTA_GPUS) : 0);
     case CONTROL__OPERATION__KIND_RESUME:
     case CONTROL__OPERATION__KIND_ROLLBACK:
         return COMPUTE;
@@ -53,7 +55,7 @@ int quota_add_operation(struct call *call, struct store *db, const struct intent
                         int64_t *id, struct error *err)
 {
     Control__Operation__KindCase kind = intent->operation->kind_case;
-    unsigned quotas = quotas_of(kind);
+    unsigned quotas = quotas_of(intent->operation);
     struct tenant tenant;
     int bound = quotas ? store_quotas_lock(db, intent->sandbox_id, call->caller.key_id, call->arena,
                                            &tenant, err)

@@ -14,6 +14,7 @@ const struct field quota_fields[] = {
     QUOTA_FIELD(QUOTA_CPUS, "cpu_count", "cpuCount", "CPUs of all running sandboxes."),
     QUOTA_FIELD(QUOTA_MEMORY_MIB, "memory_mb", "memoryMB", "MiB of memory that sandboxes hold."),
     QUOTA_FIELD(QUOTA_SNAPSHOT_BYTES, "snapshot_bytes", "snapshotBytes", "Bytes of all snapshots."),
+    QUOTA_FIELD(QUOTA_GPUS, "gpu_count", "gpuCount", "GPUs of all sandboxes, running or paused."),
     QUOTA_FIELD(QUOTA_TIMEOUT_S, "timeout_seconds", "timeoutSeconds", "The longest timeout."),
     { 0 },
 };

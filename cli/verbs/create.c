@@ -5,6 +5,7 @@
 struct create_options {
     struct policy_options policy;
     const char *template, *name, *type, *runtime, *region;
+    int64_t gpu_count, vram_gb;
     struct setting_list metadata, env;
     struct egress_options egress;
 };
@@ -22,6 +23,10 @@ static const struct setting settings[] = {
       .help = "microvm, gvisor or container" },
     { "region", SETTING_TEXT, OPTION(region), .value_name = "NAME",
       .help = "Where it runs; by default the API's region" },
+    { "gpu-count", SETTING_INT, OPTION(gpu_count), .value_name = "N", .min = 1, .max = 1024,
+      .help = "GPUs of its own, which make it a container; the template gpu has one" },
+    { "vram-gb", SETTING_INT, OPTION(vram_gb), .value_name = "GB", .min = 1, .max = 100000,
+      .help = "The least memory that each GPU must have" },
     { "metadata", SETTING_LIST, OPTION(metadata), .letter = 'm', .value_name = "KEY=VALUE",
       .help = "A label, such as its owner; may be repeated" },
     { "env", SETTING_LIST, OPTION(env), .letter = 'e', .value_name = "KEY=VALUE",
@@ -44,6 +49,10 @@ static int describe(const struct create_options *options, const char *template, 
         policy_put(body, &options->policy, err) < 0)
         return -1;
 
+    if (options->gpu_count)
+        json_object_set_new(body, "gpuCount", json_integer(options->gpu_count));
+    if (options->vram_gb)
+        json_object_set_new(body, "vramGB", json_integer(options->vram_gb));
     json_t *auto_resume = json_object_get(body, "autoResume");
     if (auto_resume)
         json_object_set_new(body, "autoResume", json_pack("{s:O}", "enabled", auto_resume));

@@ -57,6 +57,7 @@ static int run_list(struct call *call, struct error *err)
         { "PAUSED", "paused" },
         { "QUARANTINED", "quarantined", format_unless_zero },
         { "CPUS", "cpuCount" },
+        { "GPUS", "gpuCount", format_unless_zero },
         { "MEMORY", "memoryMB", table_mebibytes },
         { "PROMISED", "reserved", format_reserved },
         { "RUNTIMES", "runtimes" },
@@ -83,6 +84,21 @@ static void print_sandboxes(const json_t *sandboxes)
     table_print(columns, sandboxes, "no sandboxes");
 }
 
+static void print_gpus(const json_t *gpus)
+{
+    static const struct column columns[] = {
+        { "GPU", "id" },
+        { "MODEL", "name" },
+        { "MEMORY", "memoryMB", table_mebibytes },
+        { "HELD BY", "sandboxID" },
+        { 0 },
+    };
+    if (json_array_size(gpus) == 0)
+        return;
+    table_print(columns, gpus, "");
+    putchar('\n');
+}
+
 static int run_get(struct call *call, struct error *err)
 {
     auto_json json_t *node = NULL;
@@ -94,10 +110,13 @@ static int run_get(struct call *call, struct error *err)
     }
     auto_json json_t *known = json_incref(json_object_get(node, "sandboxes"));
     auto_json json_t *quarantined = json_incref(json_object_get(node, "quarantinedSandboxes"));
+    auto_json json_t *gpus = json_incref(json_object_get(node, "gpus"));
+    json_object_del(node, "gpus");
     json_object_del(node, "sandboxes");
     json_object_del(node, "quarantinedSandboxes");
     table_print_members(node);
     putchar('\n');
+    print_gpus(gpus);
     print_sandboxes(known);
     if (json_array_size(quarantined)) {
         puts("\nQuarantined:");

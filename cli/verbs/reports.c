@@ -76,6 +76,7 @@ static int run_usage(struct call *call, struct error *err)
         { "SECONDS", "runningSeconds", format_seconds },
         { "VCPU-SECONDS", "vcpuSeconds", format_seconds },
         { "GIB-SECONDS", "gibSeconds", format_seconds },
+        { "GPU-SECONDS", "gpuSeconds", format_seconds },
         { 0 },
     };
     const struct report_options *options = call->options;

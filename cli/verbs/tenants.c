@@ -4,7 +4,7 @@
 #define LIFTED (-1)
 
 struct tenant_options {
-    const char *running, *paused, *cpus, *memory_mib, *snapshot_bytes, *timeout;
+    const char *running, *paused, *cpus, *memory_mib, *snapshot_bytes, *gpus, *timeout;
     const char *audit_commands;
 };
 
@@ -20,6 +20,7 @@ static const struct setting settings[] = {
       .help = "Memory that sandboxes hold" },
     { "max-snapshot-bytes", SETTING_TEXT, OPTION(snapshot_bytes), .value_name = "N",
       .help = "Size of all snapshots" },
+    { "max-gpus", SETTING_TEXT, OPTION(gpus), .value_name = "N", .help = "GPUs of all sandboxes" },
     { "max-timeout", SETTING_TEXT, OPTION(timeout), .value_name = "TIME",
       .help = "The longest timeout" },
     { "audit-commands", SETTING_TEXT, OPTION(audit_commands), .value_name = "on|off",
@@ -32,6 +33,7 @@ static int put_quotas(json_t *quotas, const struct tenant_options *options, stru
     if (put_limit(quotas, "running", options->running, LIFTED, "--max-running", err) < 0 ||
         put_limit(quotas, "paused", options->paused, LIFTED, "--max-paused", err) < 0 ||
         put_limit(quotas, "cpuCount", options->cpus, LIFTED, "--max-cpus", err) < 0 ||
+        put_limit(quotas, "gpuCount", options->gpus, LIFTED, "--max-gpus", err) < 0 ||
         put_limit(quotas, "memoryMB", options->memory_mib, LIFTED, "--max-memory", err) < 0 ||
         put_limit(quotas, "snapshotBytes", options->snapshot_bytes, LIFTED, "--max-snapshot-bytes",
                   err) < 0)

@@ -21,6 +21,7 @@ static void read_traveller(struct row row, struct traveller *out)
     out->is_drained_out = row_bool(&row);
     out->is_stranded = row_bool(&row);
     out->has_storage = row_bool(&row);
+    out->has_gpus = row_bool(&row);
     out->is_portable = row_bool(&row);
     out->has_orders = row_bool(&row);
     out->will_wake = row_bool(&row);
@@ -59,7 +60,8 @@ int store_travellers_due(struct store *db, const char *region, int64_t epoch, si
         "    ON (base.id, base.region, base.storage) = (a.base_id, a.region, a.storage)"
         "   WHERE (a.id, a.region, a.storage) = (s.image_id, s.region, n.storage)),"
         "  n.state = 'draining' AND n.ready_epoch = $2 AND s.cannot_move IS NULL,"
-        "  " IS_SILENT ", n.storage IS NOT NULL, " IS_PORTABLE ", EXISTS (" OPEN_ORDER
+        "  " IS_SILENT ", n.storage IS NOT NULL, s.gpu_count > 0, " IS_PORTABLE
+        ", EXISTS (" OPEN_ORDER
         "),"
         "  s.in_transit OR EXISTS (" OPEN_ORDER " AND kind IN ('resume', 'rollback'))" WITH_NODE
         " WHERE s.id IN (SELECT id FROM chosen)";

@@ -26,7 +26,7 @@ struct traveller {
     const char *upload_problem; /* of its image, or of the one below */
     bool is_drained_out;        /* its node is draining, and answers */
     bool is_stranded;           /* its node does not answer */
-    bool has_storage, is_portable;
+    bool has_storage, has_gpus, is_portable;
     bool has_orders; /* that are still open */
     bool will_wake;  /* it is in transit, or one of those would wake it */
 };

@@ -70,7 +70,7 @@ int store_node_silent(struct store *db, const char *id, const char *problem, boo
 }
 
 /* clang-format off */
-/* `wish` selects a region, an artifact_id and refused_by. $1 is the epoch. */
+/* `wish` selects a region, artifact_id, refused_by and gpu_memory_mib. $1 is the epoch. */
 #define CANDIDATES(wish) \
     "WITH coming AS (SELECT s.node_id," \
     "   sum(s.memory_mib) FILTER (WHERE NOT s.holds_memory) AS memory_mib," \
@@ -82,6 +82,7 @@ int store_node_silent(struct store *db, const char *id, const char *problem, boo
     " SELECT n.id, array_to_string(n.runtimes, ',')," \
     "  n.memory_mib, coalesce(held.memory_mib, 0) + coalesce(coming.memory_mib, 0)," \
     "  n.cpu_count, coalesce(held.cpu_count, 0) + coalesce(coming.cpu_count, 0)," \
+    "  cards.fitting, cards.free," \
     "  o.artifact_id IS NULL OR copy.id IS NOT NULL, nullif(copy.id, o.artifact_id)," \
     "  EXISTS (SELECT FROM whole_artifacts w" \
     "   WHERE (w.id, w.region, w.storage) = (o.artifact_id, n.region, n.storage))," \
@@ -92,6 +93,8 @@ int store_node_silent(struct store *db, const char *id, const char *problem, boo
     "    ON c.artifact_id = a.id AND c.node_id = n.id AND c.region = a.region" \
     "   WHERE a.id = o.artifact_id OR a.name = wanted.name" \
     "   ORDER BY a.id = o.artifact_id DESC LIMIT 1) copy ON true," \
+    "  LATERAL (SELECT count(*) AS fitting, count(*) - count(sandbox_id) AS free FROM gpu_holders" \
+    "   WHERE node_id = n.id AND memory_mib >= o.gpu_memory_mib) cards," \
     "  LATERAL (SELECT sum(memory_mib) AS memory_mib," \
     "    sum(cpu_count) FILTER (WHERE state <> 'paused') AS cpu_count" \
     "   FROM sandboxes WHERE node_id = n.id AND holds_memory) held" \
@@ -114,6 +117,8 @@ static int read_candidates(const PGresult *rows, struct arena *arena, struct can
         node->reserved_mib = row_int(&row);
         node->cpu_count = row_int(&row);
         node->reserved_cpus = row_int(&row);
+        node->fitting_gpus = row_int(&row);
+        node->free_fitting_gpus = row_int(&row);
         node->has_artifact = row_bool(&row);
         node->stand_in = row_text(&row);
         node->can_fetch = row_bool(&row);
@@ -128,7 +133,9 @@ int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
                           struct arena *arena, struct candidate **out, size_t *count,
                           struct error *err)
 {
-    static const char sql[] = CANDIDATES("SELECT * FROM operations WHERE id = $2");
+    static const char sql[] = CANDIDATES(
+        "SELECT o.*, gpu_memory_mib FROM operations o"
+        " JOIN sandboxes s ON s.id = sandbox_id WHERE o.id = $2");
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_INT(epoch), P_INT(operation_id)), err);
     return read_candidates(rows, arena, out, count);
@@ -140,6 +147,7 @@ int store_move_candidates(struct store *db, int64_t epoch, const char *sandbox_i
 {
     static const char sql[] = CANDIDATES(
         "SELECT n.region, NULL AS artifact_id, '{}'::text[] AS refused_by, storage,"
+"  gpu_memory_mib,"
         "  runtime_versions[array_position(runtimes, $3)] AS version"
         " FROM sandboxes s JOIN nodes n ON n.id = node_id WHERE s.id = $2")
         " AND n.storage = o.storage"

@@ -33,6 +33,7 @@ struct candidate {
     const char *runtimes; /* joined by commas; the first is the default */
     uint64_t memory_mib, reserved_mib;
     uint64_t cpu_count, reserved_cpus;
+    uint64_t fitting_gpus, free_fitting_gpus; /* those with enough memory */
     bool has_artifact;
     const char *stand_in; /* else NULL: the node's own build of that built-in template */
     bool can_fetch;       /* the artifact */

@@ -11,7 +11,8 @@ int store_sandbox_place(struct store *db, const char *id, const char *node_id, u
                         struct error *err)
 {
     static const char sql[] =
-        "UPDATE sandboxes SET node_id = $2, generation = generation + 1, revision = -1"
+        "UPDATE sandboxes SET node_id = $2, generation = generation + 1, revision = -1,"
+        " gpu_ids = NULL"
         " WHERE id = $1 RETURNING generation";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(id), P_TEXT(node_id)), err);
@@ -58,6 +59,8 @@ int store_sandbox_observe(struct store *db, const char *node_id, const Control__
 {
     static const char sql[] =
         "WITH seen AS (UPDATE sandboxes s SET revision = $4, state = $5, holds_memory = $6,"
+        "   gpus_since = coalesce(s.gpus_since, CASE WHEN $5 = 'running' THEN from_unix_ms($8) "
+        "END),"
         "   image_id = nullif($9, ''), in_transit = $10, is_arriving = false,"
         "   cannot_move = CASE WHEN $9 IN ('', s.image_id) THEN s.cannot_move END,"
         "   moving_to = CASE WHEN $9 = s.image_id THEN s.moving_to END,"
@@ -70,7 +73,10 @@ int store_sandbox_observe(struct store *db, const char *node_id, const Control__
         " ran AS (INSERT INTO usage SELECT running_since, greatest(from_unix_ms($8), "
         "running_since),"
         "   tenant_id, region, created_by, id, metadata, cpu_count, memory_mib"
-        "  FROM seen WHERE running_since IS NOT NULL AND $5 <> 'running')"
+        "  FROM seen WHERE running_since IS NOT NULL AND $5 <> 'running'),"
+        " held AS (INSERT INTO usage SELECT gpus_since, greatest(from_unix_ms($8), gpus_since),"
+        "   tenant_id, region, created_by, id, metadata, 0, 0, gpu_count"
+        "  FROM seen WHERE gpu_count > 0 AND gpus_since IS NOT NULL AND $5 = 'ended')"
         " SELECT state <> $5 FROM seen";
 
     /* To clients, quotas and usage, a move is no pause. */

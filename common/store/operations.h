@@ -72,7 +72,7 @@ struct due_operation {
 int store_operations_due(struct store *db, const char *region, int64_t epoch, size_t limit,
                          struct arena *arena, struct due_operation **out, size_t *count,
                          struct error *err);
-/* Stores a start whose artifact_id was changed, and makes that the sandbox's. */
+/* Stores a start that placement has changed, and makes its artifact the sandbox's. */
 int store_operation_restate(struct store *db, int64_t id, const Control__Operation *start,
                             struct error *err);
 /* Also notes if it may consume the sandbox's pause image. */

@@ -100,10 +100,11 @@ static void read_report(struct row row, struct node_report *out)
     const char **texts[] = { &out->id,       &out->name,     &out->region,   &out->state,
                              &out->health,   &out->problem,  &out->software, &out->control_url,
                              &out->runtimes, &out->templates };
-    int64_t *numbers[] = { &out->cpu_count,    &out->memory_mib,  &out->reserved_cpus,
-                           &out->reserved_mib, &out->running,     &out->paused,
-                           &out->unmovable,    &out->quarantined, &out->joined_ms,
-                           &out->seen_ms,      &out->silent_ms,   &out->drain_started_ms };
+    int64_t *numbers[] = { &out->cpu_count,    &out->memory_mib,   &out->reserved_cpus,
+                           &out->reserved_mib, &out->running,      &out->paused,
+                           &out->unmovable,    &out->quarantined,  &out->joined_ms,
+                           &out->seen_ms,      &out->silent_ms,    &out->drain_started_ms,
+                           &out->gpu_count,    &out->reserved_gpus };
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         *texts[i] = row_text(&row);
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
@@ -132,8 +133,9 @@ int store_nodes_report(struct store *db, const char *region, const char *id_or_n
         "'),"
         "  n.cpu_count, n.memory_mib, held.cpu_count, held.memory_mib, running, paused, unmovable,"
         "  (SELECT count(*) FROM strays WHERE node_id = n.id AND NOT is_doomed),"
-        "  unix_ms(joined_at), unix_ms(seen_at), unix_ms(silent_since), unix_ms(drain_started_at)"
-        " FROM nodes n, LATERAL (SELECT count(*) AS sandboxes,"
+        "  unix_ms(joined_at), unix_ms(seen_at), unix_ms(silent_since), unix_ms(drain_started_at),"
+        "  (SELECT count(*) FROM gpus WHERE node_id = n.id), held.gpu_count"
+        " FROM nodes n, LATERAL (SELECT count(*) AS sandboxes, sum(gpu_count) AS gpu_count,"
         "   sum(cpu_count) FILTER (WHERE state <> 'paused') AS cpu_count,"
         "   sum(memory_mib) FILTER (WHERE holds_memory) AS memory_mib,"
         "   count(*) FILTER (WHERE state <> 'paused') AS running,"

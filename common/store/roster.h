@@ -29,6 +29,7 @@ struct node_report {
     const char *software, *control_url;
     const char *runtimes, *templates; /* joined by commas */
     int64_t cpu_count, memory_mib, reserved_cpus, reserved_mib;
+    int64_t gpu_count, reserved_gpus;
     int64_t running, paused, unmovable, quarantined;
     int64_t joined_ms, seen_ms, silent_ms, drain_started_ms; /* 0: never */
 };

@@ -71,9 +71,9 @@ int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena
     static const char sql[] =
         "INSERT INTO sandboxes (id, tenant_id, region, name, created_by, template_id,"
         "  template_name, artifact_id, type, memory_mib, resources, metadata, sealed_config,"
-        "  cpu_count, egress, added_metadata)"
+        "  cpu_count, egress, added_metadata, gpu_count, gpu_memory_mib)"
         " SELECT $1, $2, region, $4, $5, $6, $7, id, $9, $10, $11, $12, $13, $14,"
-        "  coalesce($15, (SELECT egress FROM tenants WHERE tenants.id = $2)), $16"
+        "  coalesce($15, (SELECT egress FROM tenants WHERE tenants.id = $2)), $16, $17, $18"
         " FROM artifacts WHERE id = $8 AND region = $3 AND state = 'ready' RETURNING egress";
 
     auto_result PGresult *rows = store_query(
@@ -84,7 +84,8 @@ int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena
                P_INT(sandbox->resources->memory_mib), P_MESSAGE(sandbox->resources),
                P_PAIRS(&sandbox->metadata), P_BYTES(sandbox->sealed_config),
                P_INT(sandbox->resources->cpu_count), P_MESSAGE(sandbox->egress),
-               P_PAIRS(&sandbox->added_metadata)),
+               P_PAIRS(&sandbox->added_metadata), P_INT(sandbox->resources->gpu_count),
+               P_INT(sandbox->resources->gpu_memory_mib)),
         err);
     if (!rows && err->code == ERR_EXISTS)
         return error_set(err, ERR_EXISTS, "a sandbox named '%s' exists already", sandbox->name);

@@ -44,8 +44,8 @@ int store_stored_want_images(struct store *db, const char *node_id, const char *
 {
 #define IMAGES                                                                                     \
     "SELECT image_id, s.region, storage, s.tenant_id, n.id FROM sandboxes s"                       \
-    " JOIN nodes n ON n.id = node_id WHERE n.id = $1 AND storage IS NOT NULL AND image_id IS NOT " \
-    "NULL"
+    " JOIN nodes n ON n.id = node_id WHERE n.id = $1 AND storage IS NOT NULL"                      \
+    " AND image_id IS NOT NULL AND gpu_count = 0"
     if (!sandbox_id)
         return store_change(db, WANT(IMAGES), PARAMS(P_TEXT(node_id)), err);
     return store_change(db, WANT(IMAGES " AND s.id = $2"),

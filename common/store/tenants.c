@@ -4,7 +4,8 @@
 
 /* In the order of enum quota. */
 #define QUOTAS                                                                                     \
-    "max_running, max_paused, max_cpus, max_memory_mib, max_snapshot_bytes, max_timeout_s"
+    "max_running, max_paused, max_cpus, max_memory_mib, max_snapshot_bytes, max_gpus, "            \
+    "max_timeout_s"
 
 #define SELECT_TENANTS                                                                             \
     "SELECT id, region, name, unix_us(created_at), audits_commands, " QUOTAS                       \
@@ -43,14 +44,15 @@ int store_tenant_update(struct store *db, const struct tenant *tenant, struct er
         "UPDATE tenants SET audits_commands = $2, (" QUOTAS
         ") = (nullif($3::bigint, -1),"
         "  nullif($4::bigint, -1), nullif($5::bigint, -1), nullif($6::bigint, -1),"
-        "  nullif($7::bigint, -1), nullif($8::bigint, -1)) WHERE id = $1";
+        "  nullif($7::bigint, -1), nullif($8::bigint, -1), nullif($9::bigint, -1)) WHERE id = $1";
 
     const int64_t *most = tenant->quotas.of;
     return store_change(db, sql,
                         PARAMS(P_TEXT(tenant->id), P_BOOL(tenant->audits_commands),
                                P_INT(most[QUOTA_RUNNING]), P_INT(most[QUOTA_PAUSED]),
                                P_INT(most[QUOTA_CPUS]), P_INT(most[QUOTA_MEMORY_MIB]),
-                               P_INT(most[QUOTA_SNAPSHOT_BYTES]), P_INT(most[QUOTA_TIMEOUT_S])),
+                               P_INT(most[QUOTA_SNAPSHOT_BYTES]), P_INT(most[QUOTA_GPUS]),
+                               P_INT(most[QUOTA_TIMEOUT_S])),
                         err);
 }
 
@@ -141,7 +143,7 @@ int store_tenant_holdings(struct store *db, const char *id, struct amounts *out,
         "   WHERE tenant_id = $1 AND (id, region) IN (SELECT unnest(ARRAY[a.id, root_id]), a.region"
         "    FROM templates t JOIN artifacts a ON (a.id, a.region) = (t.artifact_id, t.region)"
         "    WHERE t.tenant_id = $1))"
-        " FROM sandboxes s, LATERAL (SELECT"
+        ", sum(gpu_count) FROM sandboxes s, LATERAL (SELECT"
         "   s.state <> 'paused' OR bool_or(kind IN ('resume', 'rollback')) AS runs,"
         "   s.state = 'paused' OR bool_or(kind = 'pause') AS rests"
         "  FROM operations o WHERE o.sandbox_id = s.id AND o.state <> 'done') soon"

@@ -10,6 +10,7 @@ enum quota {
     QUOTA_CPUS,
     QUOTA_MEMORY_MIB,
     QUOTA_SNAPSHOT_BYTES,
+    QUOTA_GPUS,
     QUOTA_TIMEOUT_S, /* of each sandbox, so nothing is ever held of it */
     QUOTA_COUNT,
 };

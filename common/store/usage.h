@@ -1,4 +1,5 @@
-/* How much was run. A sandbox counts with its whole size while it runs, and not at all otherwise.
+/* How much was run. A sandbox counts with its whole size while it runs, and otherwise only
+ * with its GPUs.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ struct usage_total {
     const char *group;    /* NULL for sandboxes without that metadata */
     const char *key_name; /* if the group is a key */
     int64_t sandboxes;
-    int64_t running_ms, vcpu_ms, gib_ms;
+    int64_t running_ms, vcpu_ms, gib_ms, gpu_ms;
 };
 
 /* The most vCPU time first. Sandboxes that still run count up to now. */

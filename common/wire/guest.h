@@ -9,5 +9,8 @@ enum {
     GUEST_SECRET_MAX = 256,
 };
 
+/* The guest's own variables that begin so are, without it, defaults for every job. */
+#define GUEST_JOB_VARIABLE "PADDOCK_JOB_"
+
 /* Where the kernel is shared: the file of the sandbox's cgroup that has its `oom_kill` count. */
 #define GUEST_MEMORY_EVENTS "/.paddock/memory-events"

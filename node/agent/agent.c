@@ -53,6 +53,10 @@ static int open_host(struct agent *agent, struct error *err)
     if (network_open(&network, &agent->network, err) < 0)
         return -1;
 
+    agent->gpus = gpus_find(&config->gpus, err);
+    if (!agent->gpus)
+        return -1;
+
     const struct instance_host_config host = {
         .dir = agent->folder->path,
         .cache_dir = config->cache_dir,
@@ -62,6 +66,7 @@ static int open_host(struct agent *agent, struct error *err)
         .disk_overcommit = config->disk_overcommit,
         .artifacts = agent->folder->artifacts,
         .network = agent->network,
+        .gpus = agent->gpus,
     };
     agent->host = instance_host_new(&host, err);
     return agent->host ? 0 : -1;
@@ -194,6 +199,7 @@ void agent_stop(struct agent *agent)
     relay_free(agent->relay);
     tls_bridges_free(agent->tls);
     instance_host_free(agent->host);
+    gpus_free(agent->gpus);
     network_close(agent->network);
     node_folder_close(agent->folder);
     free(agent);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "blob/blob.h"
 #include "build/settings.h"
+#include "gpu/gpus.h"
 #include "tls/identity.h"
 
 /* The settings of paddock-node; main.c explains each. */
@@ -18,6 +19,7 @@ struct agent_config {
     const char *runtime, *extra_runtimes;
     int64_t memory_mib, disk_overcommit, workers;
     const char *egress_allow, *egress_deny, *dns;
+    struct gpu_config gpus;
     struct blob_config storage;
     int64_t fetched_idle_ms;
     struct build_settings builds;

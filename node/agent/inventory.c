@@ -28,6 +28,7 @@ static Control__Template *describe_template(const struct artifact *artifact, str
     out->user = arena_strdup(arena, artifact->user);
     out->workdir = arena_strdup(arena, artifact->workdir);
     out->type = arena_strdup(arena, artifact->type);
+    out->gpu_count = artifact->gpu_count;
     out->env = ARENA_NEW(arena, char *, artifact->env_count);
     for (; out->n_env < artifact->env_count; out->n_env++)
         out->env[out->n_env] = arena_strdup(arena, artifact->env[out->n_env]);
@@ -61,6 +62,20 @@ static void add_runtimes(struct agent *agent, Control__Inventory *out, struct ar
     }
 }
 
+static void add_gpus(const struct gpus *gpus, Control__Inventory *out, struct arena *arena)
+{
+    while (gpus_at(gpus, out->n_gpus))
+        out->n_gpus++;
+    out->gpus = ARENA_NEW(arena, Control__Gpu *, out->n_gpus);
+    for (size_t i = 0; i < out->n_gpus; i++) {
+        const struct nvml_card *card = gpus_at(gpus, i);
+        out->gpus[i] = MESSAGE_NEW(arena, control__gpu);
+        out->gpus[i]->id = arena_strdup(arena, card->uuid);
+        out->gpus[i]->name = arena_strdup(arena, card->name);
+        out->gpus[i]->memory_mib = card->memory_bytes >> 20;
+    }
+}
+
 static void add_sandboxes(struct agent *agent, Control__Inventory *out, struct arena *arena)
 {
     out->sandboxes = ARENA_NEW(arena, Control__Status *, HASH_COUNT(agent->sandboxes));
@@ -83,6 +98,7 @@ Control__Inventory *inventory_take(struct agent *agent, struct arena *arena, str
     out->start_slots = 2 * agent_worker_count(agent->config);
     out->storage = depot_describe(&agent->config->storage, arena);
     add_runtimes(agent, out, arena);
+    add_gpus(agent->gpus, out, arena);
     uint64_t stamp = artifact_templates_stamp(agent->folder->artifacts);
     if (add_templates(agent, out, arena, err) < 0)
         return NULL;

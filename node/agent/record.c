@@ -120,6 +120,7 @@ int record_write(int dir, const struct record *record, struct error *err)
     stored.status = record_status(record, &arena);
     stored.resources = resources_message(&record->resources, &arena);
     stored.egress = (Control__Egress *)record->egress;
+    stored.gpu_ids = (char *)record->gpu_ids;
     stored.started_ms = record->started_ms;
     stored.instance_id = (char *)record->instance_id;
     stored.image_id = (char *)record->image_id;
@@ -163,6 +164,7 @@ static void fill_record(struct record *record, const Record__Sandbox *stored)
     COPY_TEXT(record->end_reason, status->end_reason);
     COPY_TEXT(record->detail, status->detail);
     COPY_TEXT(record->transit_from, status->transit_from);
+    COPY_TEXT(record->gpu_ids, stored->gpu_ids);
     COPY_TEXT(record->instance_id, stored->instance_id);
     COPY_TEXT(record->image_id, stored->image_id);
     fault_check(stored->outcome, &record->outcome);

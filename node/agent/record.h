@@ -32,6 +32,7 @@ struct record {
     char transit_from[INSTANCE_ID_SIZE];
 
     struct resources resources;
+    char gpu_ids[GPU_IDS_SIZE];
     const Control__Egress *egress; /* borrowed; NULL is open */
     uint32_t timeout_s;            /* the latest that was asked for */
     int64_t started_ms;

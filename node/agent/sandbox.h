@@ -33,6 +33,7 @@ struct agent {
     const struct agent_config *config;
     struct node_folder *folder;
     struct network *network;
+    struct gpus *gpus;
     struct instance_host *host;
     struct relay *relay;
     struct tls_bridges *tls; /* or NULL */

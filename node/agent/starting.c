@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "build/startup.h"
 #include "relay/guest_call.h"
 
@@ -23,6 +24,7 @@ static struct instance *launch(struct task *task, const char *artifact_id, bool 
         .hostname = GUEST_HOSTNAME,
         .resources = task->draft.resources,
         .drop_memory = drop_memory,
+        .gpu_ids = task->draft.gpu_ids,
         .lineage = task->draft.transit_from,
         .egress = EGRESS_POLICY_OF(task->draft.egress),
     };
@@ -91,13 +93,32 @@ static int draft_start(struct record *draft, const Control__Start *start, struct
     return timers_begin(draft, start, clock_unix_ms(), err);
 }
 
+/* The scheduler has chosen them, but does not count a copy that is quarantined or still ending. */
+static int claim_gpus(struct task *task, const char *ids, struct error *err)
+{
+    struct sandbox *own = task->sandbox;
+    if (!*ids)
+        return 0;
+    if (!text_copy(task->draft.gpu_ids, sizeof task->draft.gpu_ids, ids))
+        return error_set(err, ERR_INVALID, "a sandbox can have %d GPUs", MAX_SANDBOX_GPUS);
+
+    WITH_LOCK(&own->agent->lock);
+    for (const struct sandbox *other = own->agent->sandboxes; other; other = other->hh.next) {
+        bool holds = other->record.state != CONTROL__STATE__ENDED || other->lane;
+        if (other != own && holds && gpu_ids_overlap(ids, other->record.gpu_ids))
+            return error_set(err, ERR_UNAVAILABLE, "a GPU is still held by another sandbox");
+    }
+    text_copy(own->record.gpu_ids, sizeof own->record.gpu_ids, ids);
+    return 0;
+}
+
 static int start(struct task *task, struct error *err)
 {
     const Control__Start *order = task->order->operation->start;
     struct record *draft = &task->draft;
     if (draft->state != CONTROL__STATE__STARTING)
         return error_set(err, ERR_EXISTS, "sandbox %s was started before", draft->id);
-    if (draft_start(draft, order, err) < 0)
+    if (draft_start(draft, order, err) < 0 || claim_gpus(task, order->gpu_ids, err) < 0)
         return -1;
 
     struct instance *instance = launch(task, order->artifact_id, false, err);

@@ -41,6 +41,7 @@ struct artifact {
     char *type;
     char **env; /* NAME=value */
     size_t env_count;
+    uint32_t gpu_count;
 
     /* Of a snapshot or pause image. */
     bool is_saved;

@@ -95,6 +95,7 @@ static int parse(struct artifact *artifact, json_t *json, struct error *err)
     artifact->is_saved = !text_is_empty(artifact->template_id);
     if (!artifact->is_saved) {
         artifact->template_id = artifact->id;
+        artifact->gpu_count = (uint32_t)json_integer_value(json_object_get(json, "gpu_count"));
         if (text_is_empty(artifact->root) || strchr(artifact->root, '/'))
             return error_set(err, ERR_CONFLICT, "`root` is not a file name");
         return 0;

@@ -130,6 +130,7 @@ struct instance_host *instance_host_new(const struct instance_host_config *confi
     *host = (struct instance_host){
         .artifacts = config->artifacts,
         .network = config->network,
+        .gpus = config->gpus,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
 

@@ -226,6 +226,7 @@ int instance_measure(struct instance *instance, struct instance_usage *out, stru
     *out = (struct instance_usage){
         .cpu_us = usage.cpu_us,
         .memory_bytes = usage.memory_bytes,
+        .gpus = gpus_usage(instance->host->gpus, instance->record.gpu_ids),
         .disk_bytes = instance->driver->runtime->ops->disk_bytes(&instance->machine),
         .oom_kills = usage.oom_kills,
         .refused_forks = usage.refused_forks,

@@ -16,6 +16,7 @@
 
 #include "artifact/artifact.h"
 #include "base/error.h"
+#include "gpu/gpus.h"
 #include "policy/egress.h"
 
 #define INSTANCE_ID_SIZE 17
@@ -39,8 +40,9 @@ struct instance_host_config {
      * promises add up to this many times the space that is really free. 0:
      * INSTANCE_DISK_OVERCOMMIT. */
     uint32_t disk_overcommit;
-    struct artifact_store *artifacts; /* both must outlive the host */
+    struct artifact_store *artifacts; /* these must outlive the host */
     struct network *network;
+    const struct gpus *gpus; /* may be NULL */
 };
 
 struct runtime_abilities {
@@ -84,6 +86,7 @@ struct instance_spec {
     struct resources resources;
     bool drop_memory; /* boot afresh from the saved disk */
     struct egress_policy egress;
+    const char *gpu_ids; /* may be NULL. With any it is a container, on offer or not */
     const char *lineage; /* see instance_lineage; NULL or empty: its own id */
 };
 
@@ -175,6 +178,7 @@ struct instance_usage {
     uint64_t disk_bytes;    /* of its writable disk */
     uint64_t oom_kills;     /* by the host's kernel, since this instance started */
     uint64_t refused_forks; /* at the host's process limit, likewise */
+    struct gpu_usage gpus;
 };
 
 /* Reads a few small files; asks nothing of the guest. */

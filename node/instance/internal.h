@@ -22,6 +22,7 @@ struct instance_host {
     char boot_id[RECORD_BOOT_ID_SIZE];
     struct artifact_store *artifacts;
     struct network *network;
+    const struct gpus *gpus;
     struct cgroup cgroup_parent;
     struct admission admission;
 

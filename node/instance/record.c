@@ -33,6 +33,7 @@ static json_t *to_json(const struct instance_record *record)
                              resources_to_json(&record->resources), "cgroup_v2",
                              record->cgroup.is_v2, "cgroups", cgroups, "pid", record->pid,
                              "restored", record->restored, "frozen", record->frozen);
+    json_object_set_new(json, "gpu_ids", json_string(record->gpu_ids));
     json_object_set_new(json, "lineage", json_string(record->lineage));
     for (size_t i = 0; i < ARRAY_LEN(text_fields); i++)
         json_object_set_new(json, text_fields[i].key,
@@ -57,6 +58,7 @@ static bool from_json(json_t *json, struct instance_record *record)
                          json_array_get(json_object_get(json, "cgroups"), role)))
             return false;
     }
+    copy_string(record->gpu_ids, sizeof record->gpu_ids, json_object_get(json, "gpu_ids"));
     copy_string(record->lineage, sizeof record->lineage, json_object_get(json, "lineage"));
     record->cgroup.is_v2 = json_is_true(json_object_get(json, "cgroup_v2"));
     record->pid = (pid_t)json_integer_value(json_object_get(json, "pid"));

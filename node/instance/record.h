@@ -10,7 +10,8 @@ struct instance_record {
     char runtime[32];
     char runtime_version[128];
     char template_id[ARTIFACT_ID_SIZE];
-    char lineage[INSTANCE_ID_SIZE];    /* may be empty */
+    char lineage[INSTANCE_ID_SIZE]; /* may be empty */
+    char gpu_ids[GPU_IDS_SIZE];
     char boot_id[RECORD_BOOT_ID_SIZE]; /* the host's: with another, `pid` and `cgroup` are void */
     char secret[INSTANCE_SECRET_SIZE];
     struct resources resources;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "instance/internal.h"
+#include "runtime/container.h"
 
 #define CONNECT_TIMEOUT_MS 25
 #define MIN_MEMORY_MIB 32
@@ -20,12 +21,14 @@ struct plan {
     const struct host_runtime *driver;
     struct resources resources;
     bool restore_memory;
+    json_t *devices; /* NULL without GPUs */
 };
 
 static void plan_release(struct plan *plan)
 {
     artifact_free(plan->template);
     artifact_free(plan->saved);
+    json_decref(plan->devices);
 }
 
 static int load_artifacts(struct instance_host *host, const char *id, struct plan *plan,
@@ -54,7 +57,9 @@ static int choose_runtime(struct instance_host *host, const char *wanted, struct
                              source->id, source->runtime, wanted);
         name = wanted;
     }
-    plan->driver = host_offered_runtime(host, name, err);
+    if (plan->devices && !text_equal(name, container_ops.name))
+        return error_set(err, ERR_INVALID, "only a container can have GPUs, not %s", name);
+    plan->driver = (plan->devices ? host_any_runtime : host_offered_runtime)(host, name, err);
     return plan->driver ? 0 : -1;
 }
 
@@ -78,6 +83,9 @@ static int choose_resources(const struct instance_spec *spec, struct plan *plan,
 static int make_plan(struct instance_host *host, const struct instance_spec *spec,
                      struct plan *plan, struct error *err)
 {
+    if (!text_is_empty(spec->gpu_ids) &&
+        !(plan->devices = gpus_edits(host->gpus, spec->gpu_ids, err)))
+        return -1;
     if (load_artifacts(host, spec->artifact_id, plan, err) < 0 ||
         choose_runtime(host, spec->runtime, plan, err) < 0)
         return -1;
@@ -142,6 +150,7 @@ static int run_machine(struct instance *instance, const struct instance_spec *sp
         .saved = plan->saved,
         .restore_memory = plan->restore_memory,
         .egress = &spec->egress,
+        .devices = plan->devices,
         .hostname = text_is_empty(spec->hostname) ? "sandbox" : spec->hostname,
         .secret_hash = hash_hex,
         .patience = patience,
@@ -197,6 +206,7 @@ struct instance *instance_start(struct instance_host *host, const struct instanc
         return NULL;
 
     struct instance *instance = new_instance(host, &plan);
+    text_copy(instance->record.gpu_ids, sizeof instance->record.gpu_ids, spec->gpu_ids ?: "");
     text_copy(instance->record.lineage, sizeof instance->record.lineage, spec->lineage ?: "");
     if (bring_up(instance, spec, &plan, cancel_fd, err) == 0)
         return instance;

@@ -81,6 +81,7 @@ static struct sample take_sample(struct route *route, const struct reading *read
         .time_ms = clock_unix_ms(),
         .cpu_percent = route->meter.cpu_percent,
         .memory_used = reading->usage.memory_bytes,
+        .gpus = reading->usage.gpus,
         .disk_used = reading->usage.disk_bytes,
         .disk_total = reading->resources.disk_mib * MIB,
     };
@@ -189,6 +190,9 @@ static Stream__Sample *describe(const struct sample *sample, struct arena *arena
     out->memory_cache = sample->memory_cache;
     out->disk_used = sample->disk_used;
     out->disk_total = sample->disk_total;
+    out->gpu_percent = sample->gpus.busy_percent;
+    out->gpu_memory_used = sample->gpus.memory_used;
+    out->gpu_memory_total = sample->gpus.memory_total;
     return out;
 }
 

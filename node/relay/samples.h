@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "gpu/gpus.h"
+
 #define SAMPLE_INTERVAL_MS 5000
 #define SAMPLES_KEPT 720 /* an hour */
 
@@ -11,6 +13,7 @@ struct sample {
     int64_t time_ms;
     double cpu_percent;
     uint64_t memory_used, memory_cache, disk_used, disk_total;
+    struct gpu_usage gpus;
 };
 
 struct samples {

@@ -15,6 +15,7 @@
 #include "disk/image.h"
 #include "disk/mount.h"
 #include "process/spawn.h"
+#include "runtime/devices.h"
 #include "runtime/oci.h"
 #include "runtime/seccomp.h"
 #include "runtime/userns.h"
@@ -245,6 +246,7 @@ static int write_bundle(const struct engine *engine, const struct machine *machi
     oci_set_linux(config, "readonlyPaths", oci_strings(read_only_paths));
     oci_set_linux(config, "seccomp", seccomp_profile_new());
     if (add_memory_events(config, machine, err) < 0 ||
+        devices_apply(config, launch->devices, err) < 0 ||
         (engine->mounts_in_proc && add_boot_id(config, machine, err) < 0))
         return -1;
     return oci_write(config, machine, err);

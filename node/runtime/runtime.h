@@ -5,6 +5,8 @@
  * in the machine's folder, since the next call may come from another agent. */
 #pragma once
 
+#include <jansson.h>
+
 #include "artifact/artifact.h"
 #include "net/network.h"
 #include "process/cgroup.h"
@@ -46,6 +48,7 @@ struct launch {
     const struct artifact *saved; /* NULL: a new disk */
     bool restore_memory;
     const struct egress_policy *egress; /* what its network was made with */
+    const json_t *devices;              /* for runtime/devices.h; only a container is given any */
     /* For a boot; restored memory has its own. */
     const char *hostname;
     const char *secret_hash; /* the guest's --secret-hash */

@@ -279,7 +279,7 @@ def test_placement_follows_size_runtime_and_where_the_files_are(fleet):
     assert place(memoryMB=2048)[1] is large
     snapshot = fleet.cli("snapshot", "create", contained).stdout.strip()
     assert place(templateID=snapshot)[1] is small
-    assert fleet.describe(small)["reserved"] == {"cpuCount": 2, "memoryMB": 1024}
+    assert fleet.describe(small)["reserved"] == {"cpuCount": 2, "memoryMB": 1024, "gpuCount": 0}
 
     full = fleet.api.post("/sandboxes", json=SMALL | {"runtime": "container"})
     assert (full.status_code, full.headers["Retry-After"]) == (503, "1")

@@ -20,6 +20,8 @@ json_t *view_sandbox(const struct sandbox *sandbox)
           json_of_text(sandbox->template_name ? sandbox->template_name : sandbox->template_id) },
         { "runtime", json_of_text(status->runtime) },
         { "type", json_of_text(sandbox->type) },
+        { "gpu_count",
+          sandbox->resources->gpu_count ? json_integer(sandbox->resources->gpu_count) : NULL },
         { "metadata", json_of_pairs(&sandbox->metadata) },
         { "started_at", json_of_time(sandbox->created_us / 1000) },
         { "end_at", has_deadline ? json_of_time(status->deadline_ms) : NULL },

@@ -16,7 +16,7 @@ extern const struct tool fork_tool, rollback_tool, metadata_tool, cleanup_tool;
     { "template", SHAPE_TEXT }, { "runtime", SHAPE_TEXT }, { "type", SHAPE_TEXT },                 \
     { "metadata", SHAPE_MAP }, { "started_at", SHAPE_TEXT }, { "end_at", SHAPE_TEXT, OPTIONAL },   \
     { "on_timeout", SHAPE_TEXT, OPTIONAL }, { "idle_timeout_seconds", SHAPE_INT, OPTIONAL },       \
-    { "safe_from_node_loss", SHAPE_BOOL, OPTIONAL },                                               \
+    { "gpu_count", SHAPE_INT, OPTIONAL }, { "safe_from_node_loss", SHAPE_BOOL, OPTIONAL },         \
     { "end_reason", SHAPE_TEXT, OPTIONAL }, { "unreachable_since", SHAPE_TEXT, OPTIONAL }
 /* clang-format on */
 

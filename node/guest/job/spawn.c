@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "job/tree.h"
+#include "wire/guest.h"
 
 enum {
     CHILD_STACK_SIZE = 32 * 1024,
@@ -59,6 +60,11 @@ struct environment environment_of(const struct account *account, struct arena *a
     for (size_t i = 0; i < ARRAY_LEN(defaults); i++)
         environment_put(&environment, arena_printf(arena, "%s=%s", defaults[i][0], defaults[i][1]),
                         strlen(defaults[i][0]));
+    for (char **own = environ; *own; own++) {
+        const char *item = text_after(*own, GUEST_JOB_VARIABLE);
+        if (item && strchr(item, '='))
+            environment_put(&environment, (char *)item, strcspn(item, "="));
+    }
     return environment;
 }
 
