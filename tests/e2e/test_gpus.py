@@ -31,6 +31,7 @@ def driver():
         for device, harmless in [*DEVICES, ("nvidiactl", "/dev/null"), ("nvidia-uvm", "/dev/null")]:
             (root / "dev" / device).symlink_to(harmless)
         (root / "lib64/libcuda.so.580.1").write_text("the driver\n")
+        (root / "lib64/libcuda.so.580.1").chmod(0o666)
         (root / "lib64/libcuda.so.1").symlink_to("libcuda.so.580.1")
         (root / "lib64/libother.so").touch()
         (root / "bin/nvidia-smi").write_text("#!/bin/sh\necho stand-in\n")
