@@ -94,6 +94,8 @@ static void configure(const struct s3 *s3, CURL *curl, struct exchange *exchange
 {
     curl_easy_setopt(curl, CURLOPT_URL, exchange->url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    /* Each handle has a connection to itself, so HTTP/2 would only add ways to fail. */
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, exchange->method);
     curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, s3->signing);
     curl_easy_setopt(curl, CURLOPT_USERNAME, s3->access_key);
