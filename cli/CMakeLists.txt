@@ -11,6 +11,8 @@ else()
 endif()
 
 paddock_library(cli FOLDERS ${folders} LINKS base ${CMAKE_DL_LIBS} PACKAGES ${packages})
+paddock_embed(cli manifest_script bundle/manifest.sh)
+paddock_embed(cli survey_script ${PROJECT_SOURCE_DIR}/common/policy/survey.sh)
 paddock_program(paddock cli)
 
 # Our reading and writing of tar is tested against libarchive's.

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "handoff/verbs.h"
 #include "mcp/verbs.h"
 #include "output.h"
 #include "up/verbs.h"
@@ -31,6 +32,11 @@ static const struct verb *const verbs[] = {
     &verb_metadata,
     &verb_keep,
     &verb_cleanup,
+    &verb_recover,
+    &verb_handoff_attach,
+    &verb_handoff_prompt,
+    &verb_handoff_pull,
+    &verb_handoff, /* after the others, whose names begin with it */
     &verb_policy_set,
     &verb_policy_list,
     &verb_policy_delete,

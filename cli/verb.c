@@ -77,7 +77,8 @@ static int parse_and_run(const struct verb *verb, int argc, char **argv, struct 
         return -1;
 
     common->client.needs_no_key = verb->needs_no_key;
-    if (!verb->local && client_open(call->arena, &common->client, &call->client, err) < 0)
+    bool is_offline = verb->local || (verb->is_offline && verb->is_offline(common->own));
+    if (!is_offline && client_open(call->arena, &common->client, &call->client, err) < 0)
         return -1;
 
     call->options = common->own;

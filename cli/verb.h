@@ -28,6 +28,7 @@ struct verb {
     size_t options_size;
     bool local;        /* acts on this machine, so takes no server, key or --json */
     bool needs_no_key; /* sends nothing, so a URL is enough */
+    bool (*is_offline)(const void *options); /* optional: with these, it needs no API at all */
     int (*run)(struct call *call, struct error *err);
 };
 

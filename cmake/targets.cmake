@@ -20,6 +20,16 @@ function(paddock_library name)
   paddock_unit_tests(${name})
 endfunction()
 
+# paddock_embed(TARGET SYMBOL FILE): compiles the text file in, as `const char SYMBOL[]`.
+function(paddock_embed target symbol file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
+  file(CONFIGURE OUTPUT ${symbol}.c @ONLY CONTENT
+       "extern const char @symbol@[];\nconst char @symbol@[] = { @bytes@ 0 };\n")
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
+endfunction()
+
 # paddock_program(NAME LIBRARY): build/bin/NAME, from this folder's main.c.
 function(paddock_program name library)
   add_executable(${name} main.c)

@@ -96,6 +96,7 @@ static json_t *lifecycle_of(const Control__Policy *policy)
         { "autoResume", json_boolean(policy->auto_resume) },
         { "idleTimeoutSeconds", json_integer(policy->idle_timeout_s) },
         { "onIdle", json_string(expiry_name(policy->on_idle)) },
+        { "idleWaitsForCommands", policy->idle_waits_for_commands ? json_true() : NULL },
         { "maxLifetimeSeconds", json_integer(policy->max_lifetime_s) },
     };
     return json_of_members(members, ARRAY_LEN(members));

@@ -12,6 +12,7 @@
 #include "wire/guest.h"
 
 #define GPU_RUNTIME "container"
+#define UNWATCHED_TIMEOUT_S (24 * 3600)
 #define NAMED_IDLE_TIMEOUT_S 900
 
 static int choose_expiry(const struct create_args *args, Control__Expiry *out, struct error *err)
@@ -43,6 +44,7 @@ static int choose_timers(const struct caller *caller, const struct create_args *
     policy->idle_timeout_s =
         VALUE_OR(timers->idle_timeout_s, args->name ? NAMED_IDLE_TIMEOUT_S : 0);
     policy->on_idle = VALUE_OR(timers->on_idle, CONTROL__EXPIRY__PAUSE);
+    policy->idle_waits_for_commands = timers->idle_waits.value;
     policy->max_lifetime_s = timers->max_lifetime_s.value;
     policy->paused_retention_s =
         VALUE_OR(timers->paused_retention_s, args->name ? 0 : DEFAULT_RETENTION_S);
@@ -53,8 +55,12 @@ static int choose_timers(const struct caller *caller, const struct create_args *
         return -1;
 
     int64_t usual_s = args->lasting ? LASTING_TIMEOUT_S : DEFAULT_TIMEOUT_S;
-    plan->timeout_s =
-        quota_timeout(caller, timers->timeout_s, policy->idle_timeout_s ? 0 : usual_s);
+    if (policy->idle_timeout_s)
+        usual_s = policy->idle_waits_for_commands ? UNWATCHED_TIMEOUT_S : 0;
+    plan->timeout_s = quota_timeout(caller, timers->timeout_s, usual_s);
+    if (!plan->timeout_s && policy->idle_waits_for_commands)
+        return error_set(err, ERR_INVALID,
+                         "idle_waits_for_commands needs a timeout, as a command may never end");
     if (!plan->timeout_s && !policy->idle_timeout_s)
         return error_set(err, ERR_INVALID,
                          "a timeout of 0 needs idle_timeout_seconds: "

@@ -122,6 +122,8 @@ static void fill_retime(Control__Retime *retime, const struct retime_args *args)
     COPY_IF_SET(retime, retention, paused_retention_s, RETENTION_PAUSED_RETENTION_S,
                 timers->paused_retention_s);
     COPY_IF_SET(retime, waking, auto_resume, WAKING_AUTO_RESUME, timers->auto_resume);
+    COPY_IF_SET(retime, waiting, idle_waits_for_commands, WAITING_IDLE_WAITS_FOR_COMMANDS,
+                timers->idle_waits);
 }
 
 int policy_check_waking(const Control__Policy *policy, struct error *err)

@@ -16,6 +16,7 @@ struct timer_args {
     struct maybe_int max_lifetime_s;
     struct maybe_int paused_retention_s;
     struct maybe_bool auto_resume;
+    struct maybe_bool idle_waits;
 };
 
 extern const char *const expiry_names[];
@@ -36,6 +37,8 @@ const char *expiry_name(Control__Expiry expiry);
     TIMER_FIELD(at, "idle_timeout_seconds", idle_timeout_s,                                        \
                 "Seconds without a command, file call or connection until it is idle; 0: never."), \
     EXPIRY_FIELD(at, on_idle, "What idleness does."),                                              \
+    { "idle_waits_for_commands", FIELD_BOOL, (at) + offsetof(struct timer_args, idle_waits),       \
+      "Whether a command that nobody watches keeps it from being idle. It needs a deadline." },    \
     TIMER_FIELD(at, "max_lifetime_seconds", max_lifetime_s,                                        \
                 "Seconds from creation until it is killed, paused or not; 0: never."),             \
     RETENTION_FIELD(at)

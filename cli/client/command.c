@@ -40,8 +40,8 @@ static int encode_start(const struct command *command, struct buffer *out, struc
 {
     json_t *arguments = json_array();
     json_t *process = json_pack("{s:s,s:o}", "cmd", command->argv[0], "args", arguments);
-    auto_json json_t *request =
-        json_pack("{s:o,s:b}", "process", process, "stdin", command->input >= 0);
+    auto_json json_t *request = json_pack("{s:o,s:b,s:s*}", "process", process, "stdin",
+                                          command->input >= 0, "tag", command->tag);
 
     for (const char *const *word = command->argv + 1; *word; word++) {
         if (json_array_append_new(arguments, json_string(*word)) < 0)
@@ -65,6 +65,8 @@ static int deliver(const struct outlet *outlet, const char *base64, struct error
     if (bytes->len > MAX_GATHERED)
         return error_set(err, ERR_TOO_LARGE, "the output is too large to hold: over %zu MiB",
                          MAX_GATHERED / MIB);
+    if (decoded.len && outlet->sink)
+        return outlet->sink(outlet->context, decoded.data, decoded.len, err);
     return decoded.len ? fd_write_all(outlet->fd, decoded.data, decoded.len, NO_DEADLINE, err) : 0;
 }
 
@@ -205,7 +207,7 @@ static int await_work(struct session *session, struct error *err)
 static int pump(struct session *session, struct error *err)
 {
     while (advance_transfers(session, err) == 0) {
-        if (session->is_over)
+        if (session->is_over || (session->pid && session->command->is_detached))
             return 0;
         if (forward_signals(session, err) < 0)
             return -1;
@@ -286,7 +288,7 @@ int command_run(const struct command *command, int *exit_status, struct error *e
     if (encode_start(command, &start, err) < 0 || signals_catch(&session.signals, err) < 0)
         return -1;
 
-    sighandler_t on_broken_pipe = signal(SIGPIPE, SIG_IGN);
+    void (*on_broken_pipe)(int) = signal(SIGPIPE, SIG_IGN);
     session_begin(&session, &start);
     int result = pump(&session, err);
     terminal_restore(&session.terminal);

@@ -8,10 +8,12 @@
 #define EXIT_NOT_RUN 125
 #define EXIT_BY_SIGNAL 128
 
-/* Output is gathered in the buffer if there is one, and otherwise written to the descriptor. */
+/* Output goes to the buffer if there is one, else to the sink, else to the descriptor. */
 struct outlet {
     int fd;
     struct buffer *buffer;
+    int (*sink)(void *context, const char *data, size_t len, struct error *err);
+    void *context;
 };
 
 struct command {
@@ -23,6 +25,8 @@ struct command {
     bool has_pty;            /* joined to the terminal on stdin, if there is one */
     int input;               /* -1 is none */
     struct outlet out, errors;
+    const char *tag;  /* optional; lists of commands show it */
+    bool is_detached; /* we leave as soon as it has started, with a status of 0 */
 };
 
 /*

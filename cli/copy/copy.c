@@ -96,7 +96,8 @@ static int copy_tree(struct copy *copy, const char *local, const char *remote, b
         fd_release(&job.tree.stream);
         return error_system(err, "start a thread");
     }
-    int result = run_script(&command, is_inward ? "tar -xof -" : "tar -cf - .", NULL, err);
+    const char *unpack = copy->keeps_all_modes ? "tar -xpof -" : "tar -xof -";
+    int result = run_script(&command, is_inward ? unpack : "tar -cf - .", NULL, err);
     fd_release(&ours);
     pthread_join(thread, NULL);
 

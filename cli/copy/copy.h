@@ -8,6 +8,7 @@ struct copy {
     const char *local; /* "-" is stdin or stdout */
     const char *remote;
     bool keeps_all_links;
+    bool keeps_all_modes; /* of a folder that is copied in, whatever the umask there */
 
     /* Results. */
     const char *destination; /* in the client's arena */

@@ -11,7 +11,7 @@ extern const struct verb verb_pause, verb_resume, verb_timeout, verb_keepalive, 
 extern const struct verb verb_snapshot_create, verb_snapshot_list, verb_snapshot_delete;
 extern const struct verb verb_fork, verb_rollback, verb_network;
 extern const struct verb verb_expose, verb_unexpose, verb_ports, verb_forward;
-extern const struct verb verb_metadata, verb_keep, verb_cleanup;
+extern const struct verb verb_metadata, verb_keep, verb_cleanup, verb_recover;
 extern const struct verb verb_policy_set, verb_policy_list, verb_policy_delete;
 extern const struct verb verb_run, verb_languages;
 extern const struct verb verb_templates, verb_types, verb_template_build;

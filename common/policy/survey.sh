@@ -5,27 +5,30 @@
 #   loose    likewise the files in /workspace and in home folders that no repository covers
 #   survey   a digest of all that work; then, unless all of it is pushed, a line that says why not
 #
-# sh has no pipefail, so anything on stderr means that the answer is incomplete.
+# sh has no pipefail, so anything on stderr means that the answer is incomplete. A new process is
+# dear in gVisor, so the shell does what it can by itself.
 
 set -uf
+git=$(command -v git) || git=/usr/bin/git # a path, so that it cannot mean the function below
 export LC_ALL=C GIT_OPTIONAL_LOCKS=0
 newline='
-'
+' tab=$(printf '\t') escape=$(printf '\001')
 
 find_markers() {
     find / \( -path /proc -o -path /sys -o -path /dev -o -path /.paddock -o -path /var/cache \
         -o -path /var/lib/dpkg -o -path /usr/bin -o -path /usr/sbin -o -path /usr/include \
         -o -path /usr/lib -o -path /usr/libexec -o -path /usr/share -o -path /usr/local/lib \
-        -o -path /root/.cache -o -path '/home/*/.cache' -o -name node_modules \) -prune \
+        -o -path /root/.cache -o -path '/home/*/.cache' -o -name node_modules \
+        -o -name 'paddock-bundle.??????' \) -prune \
         -o -name .git -prune -print0 -o -name HEAD -type f -print0
 }
 
 # Calls the function $1 with $repo set to each repository. Newlines in paths travel as \001.
 each_repo() {
     IFS=$newline
-    for line in $markers; do
+    for marker in $markers; do
         unset IFS
-        marker=$(printf %s "$line" | tr '\001' '\n')
+        case $marker in *"$escape"*) marker=$(printf %s "$marker" | tr '\001' '\n') ;; esac
         repo=${marker%/*}
         case $marker in
         */.git) [ -f "$marker" ] || [ -f "$marker/HEAD" ] || continue ;;
@@ -67,13 +70,13 @@ fingerprint() {
 
 # A repository's settings can run programs, so git gets no more rights than its owner has.
 git() {
-    $as_owner env HOME="${home:-/}" git -c 'safe.directory=*' -c core.fsmonitor=false \
+    $as_owner "$git" -c 'safe.directory=*' -c core.fsmonitor=false \
         -c core.safecrlf=false "$@"
     [ $? -le 1 ] || echo "git $1 failed in $repo" >&2
 }
 
 unpushed() {
-    printf '%s %s\n' "$(printf %s "$repo" | tr '\n' '?')" "$1" >&3
+    printf '%s %s\n' "${repo%%"$newline"*}" "$1" >&3
 }
 
 # A remote in this sandbox would end with it.
@@ -85,65 +88,81 @@ is_elsewhere() {
     esac
 }
 
+# Prints the option of rev-list for each remote all of whose URLs lead elsewhere.
+list_remotes() {
+    git remote -v | {
+        all='' near=' '
+        while IFS=$tab read -r remote url; do
+            all="$all $remote"
+            is_elsewhere "${url% (*}" || near="$near$remote "
+        done
+        for remote in $all; do
+            case $near in *" $remote "*) ;; *) echo "--remotes=$remote" ;; esac
+        done
+    }
+}
+
 survey_commits() {
-    git for-each-ref --format='%(refname) %(objectname)' | grep -v '^refs/remotes/'
-    git rev-parse -q --verify HEAD
-    git symbolic-ref -q HEAD
-    if [ -n "$(git rev-parse -q --verify refs/stash)" ]; then
+    git show-ref --head | while read -r id name; do
+        case $name in refs/remotes/*) continue ;; esac
+        printf '%s\n' "$id $name"
+        [ "$name" = refs/stash ] || continue
         git rev-list --walk-reflogs refs/stash
         unpushed 'has a stash'
-    fi
-    set --
-    for remote in $(git remote); do
-        if is_elsewhere "$(git remote get-url "$remote")" &&
-            is_elsewhere "$(git remote get-url --push "$remote")"; then
-            set -- "$@" "--remotes=$remote"
-        fi
     done
-    [ -z "$(git rev-list -n 1 --all --not "$@")" ] ||
+    git symbolic-ref -q HEAD
+    # shellcheck disable=SC2046 # the name of a remote has no spaces
+    [ -z "$(git rev-list -n 1 --all --not $(list_remotes))" ] ||
         unpushed 'has commits that are on no remote outside the sandbox'
 }
 
-# Marked assume-unchanged or skip-worktree.
-list_hidden() {
-    git ls-files -v -z | sed -zn 's/^[a-zS] //p' | existing
+# The files that are marked assume-unchanged or skip-worktree.
+survey_hidden() {
+    case $newline$index in *"$newline"[a-zS]' '*) ;; *) return ;; esac
+    hidden=$(git ls-files -v -z | sed -zn 's/^[a-zS] //p' | existing | fingerprint)
+    [ -z "$hidden" ] || unpushed 'has files whose changes git was told to overlook'
+    printf '%s\n' "$hidden"
 }
 
 survey_files() {
     changes=$(git status --porcelain --untracked-files=all --ignore-submodules=none)
     [ -z "$changes" ] || unpushed 'has uncommitted or untracked files'
-    hidden=$(list_hidden | fingerprint)
-    [ -z "$hidden" ] || unpushed 'has files whose changes git was told to overlook'
-    printf '%s\n' "$changes" "$hidden"
-    git_dir=$(git rev-parse --git-dir)
+    index=$(git ls-files --stage -v)
+    printf '%s\n' "$changes" "$index"
+    survey_hidden
+    git_dir=.git
+    [ -d .git ] || git_dir=$(git rev-parse --git-dir)
     for state in MERGE_HEAD rebase-merge rebase-apply; do
         [ -e "$git_dir/$state" ] || continue
         echo $state
         unpushed 'is in the middle of a merge or rebase'
     done
-    git ls-files --stage
-    git ls-files -z --modified --others --exclude-standard | existing | fingerprint
+    [ -z "$changes" ] ||
+        git ls-files -z --modified --others --exclude-standard | existing | fingerprint
 }
 
 survey_repo() (
     cd "$repo" || exit
     printf '%s\n' "$repo"
-    uid=$(stat -c %u .) as_owner=
-    home=$(awk -F: -v uid="$uid" '$3 == uid { print $6; exit }' /etc/passwd)
-    if [ "$uid" != 0 ] && setpriv --version 2>/dev/null | grep -q util-linux; then
-        as_owner="setpriv --reuid=$uid --regid=$(stat -c %g .) --clear-groups"
-    fi
+    owner=$(stat -c %u:%g .) as_owner=
+    [ "${owner%:*}" = 0 ] || [ -z "$can_drop" ] ||
+        as_owner="setpriv --reuid=${owner%:*} --regid=${owner#*:} --clear-groups"
+    export HOME=/
+    while IFS=: read -r _ _ uid _ _ home _; do
+        [ "$uid" != "${owner%:*}" ] || HOME=$home
+    done </etc/passwd
     [ ! -e .git ] || survey_files
     survey_commits
 )
 
 survey_all() {
+    case $(setpriv --version 2>&1) in *util-linux*) can_drop=yes ;; *) can_drop= ;; esac
     repos=$(each_repo survey_repo | sha256sum)
     loose=$(list_loose | fingerprint)
     repo=${loose%%"$newline"*}
     repo=${repo% * * * * *}
     [ -z "$loose" ] || unpushed 'is in no repository'
-    [ "$(each_repo print_repo | wc -c)" -gt 0 ] || echo 'it has no git repository' >&3
+    [ -n "$(each_repo pwd)" ] || echo 'it has no git repository' >&3
     printf '%s\n' "$repos" "$loose" | sha256sum | cut -c 1-64
 }
 

@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "relay/guest_call.h"
 
 /* A tombstone goes at the second review that finds its end committed by the scheduler. */
 #define TOMBSTONE_REVIEW_MS (10 * 60 * 1000)
@@ -68,6 +69,25 @@ static void fire(struct sandbox *sandbox, const struct timer *timer)
                                             .expiry = timer->action });
 }
 
+/* A guest that does not answer may well be busy, and the deadline still holds. */
+static int ask_for_jobs(struct task *task, UNUSED struct error *err)
+{
+    struct sandbox *sandbox = task->sandbox;
+    if (task->draft.state != CONTROL__STATE__RUNNING)
+        return 0;
+    int64_t asked_ms = clock_unix_ms();
+    bool is_busy = guest_has_jobs(sandbox->instance, task->cancel_fd, &(struct error){ 0 }) != 0;
+    WITH_LOCK(&sandbox->agent->lock);
+    if (is_busy)
+        sandbox->touched_ms = clock_unix_ms();
+    else
+        sandbox->jobless_ms = asked_ms;
+    return 0;
+}
+
+static const struct task_kind task_ask_for_jobs = { "ask for the jobs of", LANE_SURVEY,
+                                                    .run = ask_for_jobs };
+
 /* Fires what is due. Returns when to look again. */
 static int64_t tend_living(struct sandbox *sandbox, int64_t now_ms)
 {
@@ -78,7 +98,10 @@ static int64_t tend_living(struct sandbox *sandbox, int64_t now_ms)
             int64_t survey_ms = survey_tend(sandbox, now_ms);
             return MIN(timer.due_ms, survey_ms);
         }
-        if (!timer.is_idle || route_hold_if_idle(sandbox->route, context.active_ms))
+        if (timer.is_idle && sandbox->record.policy.idle_waits_for_commands &&
+            sandbox->jobless_ms < timer.due_ms)
+            sandbox_enqueue(sandbox, (struct task){ .kind = &task_ask_for_jobs });
+        else if (!timer.is_idle || route_hold_if_idle(sandbox->route, context.active_ms))
             fire(sandbox, &timer);
     }
     return TIMER_NEVER;

@@ -23,6 +23,7 @@ struct policy policy_of_message(const Control__Policy *message)
         .on_idle = message->on_idle,
         .auto_resume = message->auto_resume,
         .kept = message->kept,
+        .idle_waits_for_commands = message->idle_waits_for_commands,
     };
 }
 
@@ -36,6 +37,7 @@ static Control__Policy *policy_message(const struct policy *policy, struct arena
     message->on_idle = policy->on_idle;
     message->auto_resume = policy->auto_resume;
     message->kept = policy->kept;
+    message->idle_waits_for_commands = policy->idle_waits_for_commands;
     return message;
 }
 

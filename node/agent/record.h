@@ -14,7 +14,7 @@
 struct policy {
     uint32_t idle_timeout_s, max_lifetime_s, paused_retention_s;
     Control__Expiry on_deadline, on_idle;
-    bool auto_resume, kept;
+    bool auto_resume, kept, idle_waits_for_commands;
 };
 
 struct record {

@@ -69,6 +69,7 @@ struct sandbox {
     unsigned pause_failures;
     int64_t pause_after_ms;
     int64_t survey_after_ms;
+    int64_t jobless_ms; /* when its guest last said that no job runs */
 
     /* Of a tombstone. */
     char spent_image[ARTIFACT_ID_SIZE];

@@ -106,6 +106,9 @@ static int apply_if_sound(struct record *record, const struct record *next, stru
         return error_set(err, ERR_INVALID, "the node knows no such action for a timeout");
     if (!next->deadline_ms && !next->policy.idle_timeout_s)
         return error_set(err, ERR_INVALID, "a sandbox needs a timeout or an idle timeout");
+    if (!next->deadline_ms && next->policy.idle_waits_for_commands)
+        return error_set(err, ERR_INVALID,
+                         "idle_waits_for_commands needs a timeout, as a command may never end");
     *record = *next;
     return 0;
 }
@@ -140,6 +143,8 @@ int timers_change(struct record *record, const Control__Retime *retime, int64_t 
         next.policy.paused_retention_s = retime->paused_retention_s;
     if (retime->waking_case)
         next.policy.auto_resume = retime->auto_resume;
+    if (retime->waiting_case)
+        next.policy.idle_waits_for_commands = retime->idle_waits_for_commands;
     return apply_if_sound(record, &next, err);
 }
 

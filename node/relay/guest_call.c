@@ -13,6 +13,7 @@
 #define PREPARE_TIMEOUT_MS 30000
 #define CLOCK_TIMEOUT_MS 5000
 #define CLOCK_STALE_MS 250
+#define JOBS_TIMEOUT_MS 10000
 #define RUN_GRACE_MS 2000
 #define RUN_MAX_OUTPUT (16 * KIB) /* less than a guest sends before it wants an Ack */
 
@@ -158,6 +159,22 @@ int guest_sync(struct instance *instance, int timeout_ms, int cancel_fd, struct 
     request.call_case = GUEST__REQUEST__CALL_SYNC;
     request.sync = &sync;
     return call_guest(instance, &request, timeout_ms, cancel_fd, err);
+}
+
+int guest_has_jobs(struct instance *instance, int cancel_fd, struct error *err)
+{
+    Guest__ListJobs list = GUEST__LIST_JOBS__INIT;
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_LIST_JOBS;
+    request.list_jobs = &list;
+
+    auto_arena struct arena arena = { 0 };
+    auto_fd int fd = instance_connect(instance, 0, err);
+    const struct call call = { fd, cancel_fd, deadline_in(JOBS_TIMEOUT_MS) };
+    if (fd < 0 || ask(&call, instance, &request, err) < 0)
+        return -1;
+    const Guest__Reply *first = receive(&call, &arena, err);
+    return first ? first->result_case == GUEST__REPLY__RESULT_JOB : -1;
 }
 
 static int check_exit(const Guest__Reply *last, const struct buffer *complaints, struct error *err)

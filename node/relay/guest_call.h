@@ -22,6 +22,9 @@ int guest_set_clock(struct instance *instance, int cancel_fd, struct error *err)
 /* Has the guest write its cached files to its disk. */
 int guest_sync(struct instance *instance, int timeout_ms, int cancel_fd, struct error *err);
 
+/* Returns 1 if a job is running, 0 if none is, or -1. */
+int guest_has_jobs(struct instance *instance, int cancel_fd, struct error *err);
+
 /*
  * Runs a command as root, and gathers a few KiB of stdout. It has failed unless it exits with 0 and
  * writes nothing to stderr. The output, and the error's message, are the guest's words.

@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 from harness import wait_until
+from harness.lifecycle import await_pause, detail, retime
 
 
 def deadline_of(cluster, sandbox_id):
@@ -79,3 +80,23 @@ def test_set_timeout_moves_the_deadline_both_ways_and_connect_only_extends(clust
     assert sandbox.commands.run("echo alive").stdout == "alive\n"
     sandbox.set_timeout(1)
     assert_ended_by_timeout(cluster, sandbox.sandbox_id)
+
+
+@pytest.mark.sanitize
+def test_idleness_can_wait_for_a_command_that_nobody_watches(cluster, api, create_sandbox):
+    def start(**options):
+        sandbox = create_sandbox(metadata={f"paddock.{key}": text for key, text in options.items()})
+        sandbox.commands.run("sleep 600", background=True, timeout=0).disconnect()
+        return sandbox
+
+    waiting, usual = start(idle_waits_for_commands="true"), start()
+    retime(cluster, waiting.sandbox_id, idle_timeout_seconds=1)
+    retime(cluster, usual.sandbox_id, idle_timeout_seconds=3)
+    await_pause(cluster, usual.sandbox_id)
+    assert detail(cluster, waiting.sandbox_id)["state"] == "running"
+
+    endless = api.patch(f"/sandboxes/{waiting.sandbox_id}/lifecycle", json={"timeout": 0})
+    assert (endless.status_code, "needs a timeout" in endless.text) == (400, True)
+    [command] = waiting.commands.list()
+    waiting.commands.kill(command.pid)
+    await_pause(cluster, waiting.sandbox_id)

@@ -124,7 +124,8 @@ def test_the_client_builds_alone_and_for_macos(cluster, laptop, tmp_path):
     needed = [
         line.split()[1] for line in run("objdump", "-p", client).splitlines() if "NEEDED" in line
     ]
-    assert {name.split(".")[0] for name in needed} == {"libcurl", "libjansson", "libc"}
+    libraries = {name.split(".")[0].removesuffix("-gnutls") for name in needed}
+    assert libraries == {"libcurl", "libjansson", "libc"}
     assert laptop("login", cluster.url, input=cluster.key, program=client).returncode == 0
     sandbox = laptop("create", program=client).stdout.strip()
     assert laptop("exec", "-n", sandbox, "echo hi", program=client).stdout == "hi\n"
