@@ -18,7 +18,10 @@ struct loop {
     int epoll;
     bool stopped;
     TAILQ_HEAD(timer_queue, timer) timers; /* soonest first */
-    struct epoll_event batch[LOOP_BATCH];
+    struct source **watched;               /* by descriptor */
+    size_t watched_len;
+    uint32_t last_serial;
+    struct source *batch[LOOP_BATCH];
     int batch_len;
 };
 
@@ -27,6 +30,7 @@ struct source {
     struct loop *loop;
     int fd;
     uint32_t events;
+    uint32_t serial; /* tells its events from those of an earlier source with that descriptor */
     void (*ready)(struct source *source, uint32_t events);
 };
 
@@ -41,6 +45,7 @@ struct timer {
 int loop_init(struct loop *loop, struct error *err);
 int loop_run(struct loop *loop, struct error *err);
 void loop_stop(struct loop *loop);
+void loop_release(struct loop *loop);
 
 void source_init(struct source *source, struct loop *loop, int fd,
                  void (*ready)(struct source *, uint32_t));
