@@ -48,6 +48,7 @@ int blueprint_launch(struct call *call, const struct blueprint *blueprint, struc
     policy.kept = metadata_is_kept(&sandbox.metadata);
     Control__Start start = CONTROL__START__INIT;
     start.artifact_id = (char *)sandbox.artifact_id;
+    start.home_region = (char *)(blueprint->home_region ? blueprint->home_region : "");
     start.runtime = (char *)blueprint->runtime;
     start.resources = (Control__Resources *)sandbox.resources;
     start.startup = (Build__Startup *)blueprint->startup;

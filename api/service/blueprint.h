@@ -11,6 +11,7 @@ struct blueprint {
     bool has_access_token;
     bool has_traffic_token;
     const char *runtime;           /* empty: the artifact's, else the node's default */
+    const char *home_region;       /* of the artifact; NULL: the sandbox's */
     const Build__Startup *startup; /* or NULL */
     Control__Policy policy;
     uint32_t timeout_s;

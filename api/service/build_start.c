@@ -206,6 +206,7 @@ static int choose_template(struct draft *draft, const char *reference, struct er
                          "without minFreeDiskMb",
                          reference, base.type);
     draft->start.artifact_id = (char *)base.artifact_id;
+    draft->start.home_region = (char *)base.region;
 
     Build__Recipe *recipe = &draft->recipe;
     recipe->context = MESSAGE_NEW(call->arena, build__context);

@@ -182,14 +182,15 @@ static int choose_network(struct arena *arena, const struct network_args *args,
     return 0;
 }
 
-static int find_source(struct call *call, const struct create_args *args,
+static int find_source(struct call *call, const struct create_args *args, const char **region,
                        struct template_record *out, struct error *err)
 {
     struct call there = *call;
     if ((args->region && region_enter(&there, args->region, err) < 0) ||
         template_find(&there, args->template_ref, out, err) < 0)
         return -1;
-    return template_check_region(call, out, call_region(&there), err);
+    *region = call_region(&there);
+    return template_check_region(call, out, *region, err);
 }
 
 /* Commands run as the template has them, whatever this sandbox's own variables. */
@@ -216,16 +217,18 @@ static int draw_up(struct call *call, struct create_args *args, struct blueprint
         args->template_ref = DEFAULT_TEMPLATE;
 
     struct template_record source;
-    if (find_source(call, args, &source, err) < 0)
+    const char *region;
+    if (find_source(call, args, &region, &source, err) < 0)
         return -1;
     plan->sandbox = (struct sandbox){
-        .region = source.region,
+        .region = region,
         .name = args->name,
         .template_id = source.public_id,
         .template_name = source.name,
         .artifact_id = source.artifact_id,
         .metadata = args->metadata,
     };
+    plan->home_region = source.region;
     plan->startup = startup_of(source.image, call->arena);
     plan->has_access_token = VALUE_OR(args->secure, true);
     stored__config__init(&plan->config);

@@ -5,6 +5,7 @@
 #include "service/name.h"
 #include "service/region.h"
 #include "service/sandbox.h"
+#include "store/cluster.h"
 #include "store/tags.h"
 
 #define AT(member) offsetof(struct template_list_args, member)
@@ -146,6 +147,10 @@ int template_check_region(struct call *call, const struct template_record *recor
 {
     if (text_equal(record->region, region))
         return 0;
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    int is_shared = db ? store_regions_share_storage(db, record->region, region, err) : -1;
+    if (is_shared != 0)
+        return MIN(is_shared, 0);
     return error_set(err, ERR_CONFLICT, "template '%s' is kept in region %s: use api.%s",
                      template_reference(call, record), record->region,
                      region_domain(call, record->region));

@@ -34,7 +34,7 @@ const char *template_type(const struct template_record *record);
 
 int template_find(struct call *call, const char *reference, struct template_record *out,
                   struct error *err);
-/* ERR_CONFLICT, naming the API to use, unless it is kept in `region`. */
+/* ERR_CONFLICT, naming the API to use, unless `region` keeps it or can fetch it. */
 int template_check_region(struct call *call, const struct template_record *record,
                           const char *region, struct error *err);
 /* Its user, workdir and environment: the image's, or those of a snapshot's source. */

@@ -102,3 +102,12 @@ int store_regions_list(struct store *db, struct arena *arena, const char ***out,
         (*out)[i] = row_text(&(struct row){ rows, i, arena });
     return 0;
 }
+
+int store_regions_share_storage(struct store *db, const char *one, const char *other,
+                                struct error *err)
+{
+    static const char sql[] =
+        "SELECT FROM nodes a JOIN nodes b USING (storage) WHERE a.region = $1 AND b.region = $2"
+        " AND 'removed' NOT IN (a.state, b.state) LIMIT 1";
+    return store_run(db, sql, PARAMS(P_TEXT(one), P_TEXT(other)), err);
+}

@@ -85,7 +85,9 @@ int store_node_silent(struct store *db, const char *id, const char *problem, boo
     "  cards.fitting, cards.free," \
     "  o.artifact_id IS NULL OR copy.id IS NOT NULL, nullif(copy.id, o.artifact_id)," \
     "  EXISTS (SELECT FROM whole_artifacts w" \
-    "   WHERE (w.id, w.region, w.storage) = (o.artifact_id, n.region, n.storage))," \
+    "   WHERE (w.id, w.storage) = (o.artifact_id, n.storage) AND w.region = coalesce(" \
+    "    (SELECT region FROM artifacts WHERE id = w.id AND tenant_id <> '" SYSTEM_TENANT "'" \
+    "     ORDER BY region = n.region DESC LIMIT 1), n.region))," \
     "  n.id = ANY (o.refused_by), n.state <> 'active', starts >= nullif(start_slots, 0)" \
     " FROM (" wish ") o JOIN nodes n USING (region) LEFT JOIN coming ON coming.node_id = n.id" \
     "  LEFT JOIN artifacts wanted ON wanted.id = o.artifact_id AND wanted.region = o.region" \

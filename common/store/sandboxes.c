@@ -72,9 +72,9 @@ int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena
         "INSERT INTO sandboxes (id, tenant_id, region, name, created_by, template_id,"
         "  template_name, artifact_id, type, memory_mib, resources, metadata, sealed_config,"
         "  cpu_count, egress, added_metadata, gpu_count, gpu_memory_mib)"
-        " SELECT $1, $2, region, $4, $5, $6, $7, id, $9, $10, $11, $12, $13, $14,"
+        " SELECT $1, $2, $3, $4, $5, $6, $7, id, $9, $10, $11, $12, $13, $14,"
         "  coalesce($15, (SELECT egress FROM tenants WHERE tenants.id = $2)), $16, $17, $18"
-        " FROM artifacts WHERE id = $8 AND region = $3 AND state = 'ready' RETURNING egress";
+        " FROM artifacts WHERE id = $8 AND state = 'ready' LIMIT 1 RETURNING egress";
 
     auto_result PGresult *rows = store_query(
         db, sql,

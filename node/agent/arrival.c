@@ -28,13 +28,14 @@ bool task_awaits_arrival(const struct task *task)
             depot_must_fetch(sandbox->agent->depot, input_of(task->order->operation)));
 }
 
-int arrival_fetch(struct agent *agent, const char *artifact_id, int cancel_fd,
+int arrival_fetch(struct agent *agent, const char *region, const char *artifact_id, int cancel_fd,
                   Control__Reply *reply, struct arena *arena, struct error *err)
 {
     char damaged_id[ARTIFACT_ID_SIZE] = "";
     bool is_missing = depot_must_fetch(agent->depot, artifact_id);
     /* What is wrong with a local copy, whatever reads it will say. */
-    if (depot_fetch(agent->depot, artifact_id, cancel_fd, damaged_id, err) == 0 || !is_missing)
+    if (depot_fetch(agent->depot, region, artifact_id, cancel_fd, damaged_id, err) == 0 ||
+        !is_missing)
         return 0;
     reply->damaged_id = arena_strdup(arena, damaged_id);
     err->code = err->code == ERR_CANCELLED ? err->code : ERR_UNAVAILABLE;
@@ -43,8 +44,10 @@ int arrival_fetch(struct agent *agent, const char *artifact_id, int cancel_fd,
 
 static int fetch(struct task *task, const char *artifact_id, struct error *err)
 {
-    return arrival_fetch(task->sandbox->agent, artifact_id, task->cancel_fd, &task->call->reply,
-                         &task->call->arena, err);
+    const Control__Operation *operation = task->order->operation;
+    bool is_start = operation->kind_case == CONTROL__OPERATION__KIND_START;
+    return arrival_fetch(task->sandbox->agent, is_start ? operation->start->home_region : "",
+                         artifact_id, task->cancel_fd, &task->call->reply, &task->call->arena, err);
 }
 
 static void renew_route(struct sandbox *sandbox)

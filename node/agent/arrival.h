@@ -14,5 +14,5 @@ int task_take_arrival(struct task *task, struct error *err);
 int task_make_ready(struct task *task, struct error *err);
 
 /* depot_fetch, failing in a way that lets the scheduler try elsewhere and mend the store. */
-int arrival_fetch(struct agent *agent, const char *artifact_id, int cancel_fd,
+int arrival_fetch(struct agent *agent, const char *region, const char *artifact_id, int cancel_fd,
                   Control__Reply *reply, struct arena *arena, struct error *err);

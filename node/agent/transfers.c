@@ -66,7 +66,7 @@ static int upload(struct transfer *transfer, Control__Reply *reply, struct error
 static int fetch(struct transfer *transfer, Control__Reply *reply, struct error *err)
 {
     const struct transfers *owner = transfer->owner;
-    return arrival_fetch(owner->agent, transfer->order->artifact_id, owner->cancel_fd, reply,
+    return arrival_fetch(owner->agent, "", transfer->order->artifact_id, owner->cancel_fd, reply,
                          &transfer->arena, err);
 }
 

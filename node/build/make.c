@@ -198,7 +198,8 @@ static int find_base(struct making *making, struct error *err)
     char damaged_id[ARTIFACT_ID_SIZE] = "";
     if (build->recipe->image)
         making->base = build_import(build, err);
-    else if (depot_fetch(config->depot, id, build->patience.cancel_fd, damaged_id, err) == 0)
+    else if (depot_fetch(config->depot, build->start->home_region, id, build->patience.cancel_fd,
+                         damaged_id, err) == 0)
         making->base = artifact_load(config->artifacts, id, err);
     if (!making->base)
         return -1;

@@ -74,12 +74,16 @@ static const char *own_folder(struct depot *depot, struct arena *arena, struct e
     return NULL;
 }
 
-int depot_bundle(struct depot *depot, const char *id, struct abort *abort, struct arena *arena,
-                 struct bundle *out, struct error *err)
+int depot_bundle(struct depot *depot, const char *region, const char *id, struct abort *abort,
+                 struct arena *arena, struct bundle *out, struct error *err)
 {
     const char *folder = own_folder(depot, arena, err);
     if (!folder || artifact_check_id(id, err) < 0)
         return -1;
+    if (strpbrk(region, "/."))
+        return error_set(err, ERR_INVALID, "'%s' is not a region", region);
+    if (*region)
+        folder = arena_printf(arena, "%.*s/%s", (int)strcspn(folder, "/"), folder, region);
     *out = (struct bundle){ depot->store, arena_printf(arena, "%s/%s", folder, id),
                             .cancel = { is_aborted, abort } };
     return 0;
@@ -123,7 +127,7 @@ int depot_upload(struct depot *depot, const struct artifact *artifact, bool over
     auto_arena struct arena arena = { 0 };
     struct abort abort = { cancel_fd, artifact->dir };
     struct bundle bundle;
-    if (depot_bundle(depot, artifact->id, &abort, &arena, &bundle, err) < 0)
+    if (depot_bundle(depot, "", artifact->id, &abort, &arena, &bundle, err) < 0)
         return -1;
     int exists = overwrite ? 0 : bundle_exists(&bundle, err);
     return exists ? MIN(exists, 0) : bundle_upload(&bundle, artifact->dir, overwrite, err);
@@ -134,7 +138,7 @@ int depot_erase(struct depot *depot, const char *id, int cancel_fd, struct error
     auto_arena struct arena arena = { 0 };
     struct abort abort = { cancel_fd };
     struct bundle bundle;
-    if (depot_bundle(depot, id, &abort, &arena, &bundle, err) < 0)
+    if (depot_bundle(depot, "", id, &abort, &arena, &bundle, err) < 0)
         return -1;
     return bundle_erase(&bundle, err);
 }

@@ -28,9 +28,10 @@ bool depot_must_fetch(struct depot *depot, const char *id);
 /*
  * Makes the artifact, and the image below it, local. Callers who want the same one share the
  * download. Without a store it does nothing. Fails as bundle_download does, leaving nothing behind.
- * `damaged_id` then names the one that is not whole in the store, if that is why.
+ * `damaged_id` then names the one that is not whole in the store, if that is why. `region` is
+ * the one that stored them, or empty for the node's.
  */
-int depot_fetch(struct depot *depot, const char *id, int cancel_fd,
+int depot_fetch(struct depot *depot, const char *region, const char *id, int cancel_fd,
                 char damaged_id[ARTIFACT_ID_SIZE], struct error *err);
 
 /*

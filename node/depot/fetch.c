@@ -27,14 +27,14 @@ bool depot_must_fetch(struct depot *depot, const char *id)
     return artifact ? !is_local(depot, artifact->template_id) : unread.code == ERR_NOT_FOUND;
 }
 
-static int download(struct depot *depot, const struct draft *draft, int cancel_fd,
-                    struct error *err)
+static int download(struct depot *depot, const char *region, const struct draft *draft,
+                    int cancel_fd, struct error *err)
 {
     auto_arena struct arena arena = { 0 };
     struct abort abort = { cancel_fd };
     struct bundle bundle;
     const char *mark = arena_printf(&arena, "%s/" FETCHED_MARK, draft->dir);
-    if (depot_bundle(depot, draft->id, &abort, &arena, &bundle, err) < 0 ||
+    if (depot_bundle(depot, region, draft->id, &abort, &arena, &bundle, err) < 0 ||
         bundle_download(&bundle, draft->dir, ADMISSION_FLOOR_MIB * MIB, err) < 0 ||
         file_replace(AT_FDCWD, mark, "", 0, 0600, err) < 0)
         return -1;
@@ -54,7 +54,7 @@ static int publish(struct depot *depot, struct draft *draft, struct error *err)
     return file_sync(AT_FDCWD, depot->artifacts->saved_dir, err);
 }
 
-static int fetch_one(struct depot *depot, const char *id, int cancel_fd,
+static int fetch_one(struct depot *depot, const char *region, const char *id, int cancel_fd,
                      char damaged_id[ARTIFACT_ID_SIZE], struct error *err)
 {
     auto_claim struct claim claim = { 0 };
@@ -68,7 +68,7 @@ static int fetch_one(struct depot *depot, const char *id, int cancel_fd,
 
     auto_draft struct draft draft = { 0 };
     if (draft_begin(depot->artifacts, id, &draft, err) < 0 ||
-        download(depot, &draft, cancel_fd, err) < 0 || publish(depot, &draft, err) < 0) {
+        download(depot, region, &draft, cancel_fd, err) < 0 || publish(depot, &draft, err) < 0) {
         if (err->code == ERR_BAD_REPLY || err->code == ERR_NOT_FOUND)
             text_copy(damaged_id, ARTIFACT_ID_SIZE, id);
         return error_wrap(err, "fetch %s", id);
@@ -77,16 +77,17 @@ static int fetch_one(struct depot *depot, const char *id, int cancel_fd,
     return 0;
 }
 
-int depot_fetch(struct depot *depot, const char *id, int cancel_fd,
+int depot_fetch(struct depot *depot, const char *region, const char *id, int cancel_fd,
                 char damaged_id[ARTIFACT_ID_SIZE], struct error *err)
 {
     if (!depot->store || text_is_empty(id))
         return 0;
-    if (fetch_one(depot, id, cancel_fd, damaged_id, err) < 0)
+    if (fetch_one(depot, region, id, cancel_fd, damaged_id, err) < 0)
         return -1;
     auto_artifact struct artifact *artifact = artifact_load(depot->artifacts, id, err);
     if (!artifact)
         return -1;
-    return artifact->is_saved ? fetch_one(depot, artifact->template_id, cancel_fd, damaged_id, err)
-                              : 0;
+    return artifact->is_saved
+               ? fetch_one(depot, region, artifact->template_id, cancel_fd, damaged_id, err)
+               : 0;
 }

@@ -26,9 +26,9 @@ struct abort {
     const char *source_dir; /* its going; may be NULL */
 };
 
-/* The bundle lives as long as `arena` and `abort`. */
-int depot_bundle(struct depot *depot, const char *id, struct abort *abort, struct arena *arena,
-                 struct bundle *out, struct error *err);
+/* An empty `region` is the node's. The bundle lives as long as `arena` and `abort`. */
+int depot_bundle(struct depot *depot, const char *region, const char *id, struct abort *abort,
+                 struct arena *arena, struct bundle *out, struct error *err);
 
 /* The sole right to make or remove the local copy of one artifact. */
 struct claim {

@@ -49,6 +49,9 @@ def test_the_checker_catches_planted_faults(fleet):
         client.run("check", account, f"cd; {repair}")
         assert breaches(live) == set()
 
+    assert client.run("check", account, "sudo ln -s /bin/true /usr/local/bin/seq") == b""
+    assert breaches(lambda: client.execute(account)) == {Breach.GARBLED}
+
     fleet.sql("UPDATE sandboxes SET memory_mib = memory_mib + 1")
     assert breaches(*others) == {Breach.DRIFT}
     fleet.sql("UPDATE sandboxes SET memory_mib = memory_mib - 1")

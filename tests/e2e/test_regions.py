@@ -12,6 +12,7 @@ import pytest
 from harness import Mcp, wait_until
 from harness.distance import relay_slowly
 from harness.oauth import App
+from harness.slim_cache import slim_cache
 
 SMALL = {"templateID": "base", "type": "small"}
 
@@ -117,6 +118,29 @@ def test_keys_templates_and_sign_in_work_through_each_host(fleet, regions):
         assert made in app.call(tokens).text
     assert eu.delete(f"/keys/{key['keyID']}").status_code == 204
     assert (visitor.get("/sandboxes").status_code, app.call(tokens).status_code) == (401, 401)
+
+
+def test_a_snapshot_starts_in_every_region_that_shares_its_store(fleet):
+    fleet.start_small("--artifact-grace", "1s", nodes=0)
+    fleet.add_scheduler("--artifact-grace", "1s", "--capacity-wait", "1m", region="us")
+    shared = fleet.home / "shared"
+    shared.mkdir()
+    near, far, farther = [
+        fleet.add_node(f"--storage={shared}", *slim_cache(fleet.home / f"cache{n}"), region=region)
+        for n, region in enumerate(["eu", "us", "us"])
+    ]
+    source = fleet.create_on(near)
+    fleet.run(source, "echo travelled > note")
+    snapshot = fleet.cli("snapshot", "create", source).stdout.strip()
+    copy = fleet.create_on(far, templateID=snapshot)
+    assert fleet.run(copy, "cat note") == "travelled\n"
+
+    # From then on it needs nothing of the region that it came from.
+    fleet.cli("kill", source)
+    fleet.cli("snapshot", "delete", snapshot)
+    near.kill()
+    assert fleet.cli("node", "drain", far.name).returncode == 0
+    assert (fleet.run(copy, "cat note"), fleet.node_of(copy)) == ("travelled\n", farther)
 
 
 def test_a_dead_region_does_not_touch_another(fleet, regions):

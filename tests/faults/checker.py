@@ -135,7 +135,7 @@ class Checker:
         states = Counter(account.state for account in self.ledger.live)
         running = states["running"]
         due = {"running": running, "paused": states["paused"], "cpuCount": running}
-        due |= {"memoryMB": running * MEMORY_MIB, "snapshotBytes": 0}
+        due |= {"memoryMB": running * MEMORY_MIB, "snapshotBytes": 0, "gpuCount": 0}
         used = self.client.apis[0].get("/tenant").json()["used"]
         if used != due:
             self.ledger.charge(Breach.DRIFT, f"the tenant is said to use {used}, not {due}")
