@@ -12,6 +12,7 @@
 #include "dockerfile/syntax.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define PLATFORM "linux/amd64"
 
 /* A CMD, ENTRYPOINT or HEALTHCHECK. */
 struct launcher {
@@ -108,6 +109,14 @@ static int take_given(struct parser *parser, const struct setting_list *argument
         json_object_set_new(parser->unused, name, json_true());
     }
     return 0;
+}
+
+/* The arguments that Docker defines above every file. */
+static json_t *platform_arguments(void)
+{
+    return json_pack("{ss ss ss ss ss ss}", "TARGETPLATFORM", PLATFORM, "TARGETOS", "linux",
+                     "TARGETARCH", "amd64", "BUILDPLATFORM", PLATFORM, "BUILDOS", "linux",
+                     "BUILDARCH", "amd64");
 }
 
 static int parse_arg(struct parser *parser, const char *text, struct error *err)
@@ -343,8 +352,13 @@ static int parse_from(struct parser *parser, const char *text, struct error *err
     if (parser->out->base)
         return error_set(err, ERR_INVALID, "builds in several stages are not supported");
     for (const char *flag; (flag = syntax_take_flag(parser->arena, &text));) {
-        if (!text_equal(flag, "--platform=linux/amd64"))
+        if (!text_after(flag, "--platform="))
             return refuse_flag(flag, err);
+        const char *platform = resolve(parser, strchr(flag, '=') + 1, err);
+        if (!platform)
+            return -1;
+        if (!text_equal(platform, PLATFORM))
+            return error_set(err, ERR_INVALID, "the platform can only be " PLATFORM);
     }
     auto_json json_t *words = syntax_words(text, false, err);
     if (!words)
@@ -431,7 +445,7 @@ int dockerfile_parse(const char *name, struct bytes text, const struct setting_l
         .out = out,
         .given = json_object(),
         .unused = json_object(),
-        .arguments = json_object(),
+        .arguments = platform_arguments(),
         .env = json_object(),
     };
     if (check_text(name, copy, text.len, err) < 0 || take_given(&parser, arguments, err) < 0)

@@ -52,6 +52,8 @@ static bool matches(const char *pattern, const char *path)
     auto_free char *part = xmemdup(path, strcspn(path, "/"));
     if (text_equal(wanted, "**"))
         return matches(after_part(pattern), path) || matches(pattern, after_part(path));
+    if (text_after(wanted, "**") && matches(pattern, after_part(path)))
+        return true;
     return fnmatch(wanted, part, 0) == 0 && matches(after_part(pattern), after_part(path));
 }
 

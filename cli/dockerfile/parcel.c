@@ -23,7 +23,7 @@ __extension__ typedef unsigned __int128 fingerprint;
 struct packing {
     const char *top; /* a real path */
     const struct ignore_rules *ignored;
-    int stream;
+    struct parcel *parcel;
     fingerprint hash;
     size_t entries;
 };
@@ -78,7 +78,7 @@ static int add_entry(struct packing *packing, const char *file, const char *path
     if (content >= 0 && mix_file(&packing->hash, content, path, err) < 0)
         return -1;
     packing->entries++;
-    return tar_write(packing->stream, &entry, content, err);
+    return tar_write(packing->parcel->fd, &entry, content, err);
 }
 
 /* A link that the source itself names is followed, as far as it stays in the folder. */
@@ -117,6 +117,8 @@ static int visit(struct packing *packing, const char *folder, const char *name, 
     if (examine(packing, file, path, *wanted, &status, err) < 0 ||
         (!*below && !is_ignored && add_entry(packing, file, path, &status, err) < 0))
         return -1;
+    if (*wanted && !*below && packing->parcel->matches++ == 0)
+        packing->parcel->first_match = xstrdup(path);
     return S_ISDIR(status.st_mode) ? walk(packing, path, below, err) : 0;
 }
 
@@ -158,9 +160,11 @@ int parcel_pack(const char *folder, const char *source, const struct ignore_rule
     if (open_scratch(&out->fd, err) < 0)
         return -1;
 
-    struct packing packing = { top, ignored, out->fd, FNV_BASIS };
+    struct packing packing = { top, ignored, out, FNV_BASIS };
     if (walk(&packing, "", pattern, err) < 0 || tar_write_end(out->fd, err) < 0)
         return -1;
+    if (packing.entries == 0 && strpbrk(pattern, "*?["))
+        return 0;
     if (packing.entries == 0)
         return error_set(err, ERR_NOT_FOUND, "nothing in %s matches '%s'%s", folder, source,
                          ignored->count ? " and gets past .dockerignore" : "");
@@ -182,4 +186,5 @@ int parcel_open(const char *path, struct parcel *out, struct error *err)
 void parcel_release(struct parcel *parcel)
 {
     fd_release(&parcel->fd);
+    free(TAKE(parcel->first_match));
 }

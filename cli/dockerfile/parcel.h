@@ -8,11 +8,16 @@
 #define PARCEL_EMPTY ((struct parcel){ .fd = -1 })
 
 struct parcel {
-    int fd;        /* at its start */
-    char hash[33]; /* times do not count, so a fresh checkout finds its steps cached */
+    int fd;         /* at its start */
+    char hash[33];  /* times do not count, so a fresh checkout finds its steps cached */
+    size_t matches; /* of the source itself, not counting what is in them */
+    char *first_match;
 };
 
-/* What the path or pattern `source` matches in `folder`, under the names that it has there. */
+/*
+ * What the path or pattern `source` matches in `folder`, under the names that it has there. As for
+ * Docker, a pattern may match nothing: then there is no `hash`.
+ */
 int parcel_pack(const char *folder, const char *source, const struct ignore_rules *ignored,
                 struct parcel *out, struct error *err);
 /* A file that is an archive already. */

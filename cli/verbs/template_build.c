@@ -137,21 +137,43 @@ static int line_of(const json_t *step)
     return (int)json_number_at(step, "line");
 }
 
+/* Returns 1, or 0 if there is nothing to copy, or -1. */
+static int put_files(struct job *job, json_t *step, int line, struct error *err)
+{
+    json_t *args = json_object_get(step, "args");
+    const char *source = json_string_value(json_array_get(args, 0));
+    auto_parcel struct parcel parcel = PARCEL_EMPTY;
+    if (parcel_pack(job->folder, source, &job->ignored, &parcel, err) < 0)
+        return -1;
+    if (!*parcel.hash) {
+        output_notice("%s:%d: nothing matches '%s'", job->file, line, source);
+        return 0;
+    }
+    /* The node gives a file the destination's name only if the source is no pattern. */
+    json_t *only = parcel.matches == 1 ? json_string(parcel.first_match) : NULL;
+    if (only)
+        json_array_set_new(args, 0, only);
+    return upload(job, &parcel, step, "filesHash", err) < 0 ? -1 : 1;
+}
+
 static int put_steps(struct job *job, json_t *recipe, struct error *err)
 {
     json_t *steps = json_array();
     json_object_set_new(recipe, "steps", steps);
-    for (size_t i = 0; i < json_array_size(job->dockerfile.steps); i++) {
-        json_t *parsed = json_array_get(job->dockerfile.steps, i), *step = json_copy(parsed);
+    for (size_t i = 0; i < json_array_size(job->dockerfile.steps);) {
+        json_t *parsed = json_array_get(job->dockerfile.steps, i);
+        auto_json json_t *step = json_deep_copy(parsed);
         json_object_del(step, "line");
-        json_array_append_new(steps, step);
-        if (!text_equal(json_text_at(step, "type"), "COPY"))
-            continue;
-        const char *source = json_string_value(json_array_get(json_object_get(step, "args"), 0));
-        auto_parcel struct parcel parcel = PARCEL_EMPTY;
-        if (parcel_pack(job->folder, source, &job->ignored, &parcel, err) < 0 ||
-            upload(job, &parcel, step, "filesHash", err) < 0)
+        bool is_copy = text_equal(json_text_at(step, "type"), "COPY");
+        int has_work = is_copy ? put_files(job, step, line_of(parsed), err) : 1;
+        if (has_work < 0)
             return error_wrap(err, "%s:%d", job->file, line_of(parsed));
+        if (has_work) {
+            json_array_append(steps, step);
+            i++;
+        } else {
+            json_array_remove(job->dockerfile.steps, i); /* a failure's number must find its line */
+        }
     }
     return 0;
 }

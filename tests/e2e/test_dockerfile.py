@@ -102,6 +102,21 @@ def test_an_image_on_this_machine_is_a_base(cluster, name, tmp_path, transport):
     assert done.stdout == "noted\nnoted\n/home/user\nset\n"
 
 
+def test_a_pattern_may_match_nothing_or_one_file(cluster, name, tmp_path):
+    dockerfile = """FROM base
+COPY package.json yarn.lock* /app/
+COPY target/app-*.jar /app/app.jar
+COPY target* /app/all
+"""
+    write(tmp_path, {"Dockerfile": dockerfile, "package.json": "", "target/app-1.jar": ""})
+    assert "Dockerfile:2: nothing matches 'yarn.lock*'" in build(cluster, name, tmp_path).stderr
+    assert output(name, "find /app -type f | sort") == (
+        "/app/all/app-1.jar\n/app/app.jar\n/app/package.json\n"
+    )
+    write(tmp_path, {"Dockerfile": dockerfile + "RUN false"})
+    assert "Dockerfile:5: step" in cluster.cli("template", "build", name, cwd=tmp_path).stderr
+
+
 def test_a_failure_names_the_line_of_the_dockerfile(cluster, name, tmp_path):
     def complaint(dockerfile):
         write(tmp_path, {"context/Dockerfile": dockerfile})

@@ -68,6 +68,8 @@ Test(dockerfile, arguments_are_resolved_and_variables_are_left_to_the_node)
         { "ARG V=1\nFROM a:$V\nWORKDIR /$V\nARG V\nWORKDIR /${V}", "a:2 WORKDIR(/$V) WORKDIR(/2)",
           "V=2" },
         { "ARG V\nFROM a:${V:-latest}", "a:latest" },
+        { "FROM --platform=$BUILDPLATFORM a:$TARGETOS\nARG TARGETARCH\nRUN x",
+          "a:linux RUN(export TARGETARCH=\"amd64\"; x|root)" },
         { "FROM a\nARG V\nRUN x", "a RUN(export V=\"\\$y \\`\\\" \\\\\"; x|root)", "V=$y `\" \\" },
         { "FROM a\nARG V=1\nENV V=$V.2\nRUN x\nCOPY $V $V",
           "a ENV(V|1.2) RUN(x|root) COPY(1.2|$V|0:0|)" },
@@ -97,6 +99,7 @@ Test(dockerfile, what_cannot_be_honoured_is_refused_with_its_line)
         { "# nothing", "F has no FROM" },
         { "FROM \xff", "F is not UTF-8 text" },
         { "# escape=`\nFROM a", "F:1: only \\ can be the escape character" },
+        { "FROM --platform=linux/arm64 a", "F:1: FROM: the platform can only be linux/amd64" },
         { "RUN x", "F:1: RUN: FROM must come first" },
         { "FROM a\n\nFROM b", "F:3: FROM: builds in several stages are not supported" },
         { "FROM a\nCOPY --from=b x y", "F:2: COPY: --from is not supported" },
@@ -121,11 +124,12 @@ Test(dockerfile, the_last_ignore_rule_that_matches_decides)
     } examples[] = {
         { "a.log", true },        { "sub/a.log", false }, { "keep.log", false },
         { "build/x/y", true },    { "builder", false },   { "a/b/node_modules/c", true },
-        { "node_modules", true }, { "# note", false },
+        { "node_modules", true }, { "# note", false },    { "a/b/x.pem", true },
+        { "x.pem", true },        { "a/pem", false },
     };
     auto_arena struct arena arena = { 0 };
     struct ignore_rules rules =
-        ignore_parse("# note\r\n*.log\r\n! keep.log\n\n/./build/\n**/node_modules", &arena);
+        ignore_parse("# note\r\n*.log\r\n! keep.log\n\n/./build/\n**/node_modules\n**.pem", &arena);
     for (size_t i = 0; i < ARRAY_LEN(examples); i++)
         cr_expect_eq(ignore_covers(&rules, examples[i].path), examples[i].is_ignored, "%s",
                      examples[i].path);
