@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/clock.h"
 #include "base/encoding.h"
@@ -19,8 +18,8 @@ static void *slot_of(const struct field *field, const void *args)
 static bool names_match(const char *a, const char *b)
 {
     for (;; a++, b++) {
-        a += strspn(a, "_");
-        b += strspn(b, "_");
+        a += strspn(a, "_-");
+        b += strspn(b, "_-");
         if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
             return false;
         if (!*a)
@@ -102,7 +101,7 @@ static int assign_choice(const struct field *field, const char *text, void *args
 {
     auto_buffer struct buffer offered = { 0 };
     for (int i = 0; field->choices[i]; i++) {
-        if (strcasecmp(field->choices[i], text) == 0) {
+        if (names_match(field->choices[i], text)) {
             *(struct maybe_int *)slot_of(field, args) = (struct maybe_int){ true, i };
             return 0;
         }

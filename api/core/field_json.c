@@ -145,6 +145,13 @@ static json_t *unquoted(struct decoder *decoder, const struct field *field, json
     return inner ? inner : value;
 }
 
+/* A lone string is read as a query's value is, which would take a program's argument apart. */
+static bool has_query_syntax(enum field_type type, const json_t *value)
+{
+    const char *marks = type == FIELD_LIST ? "," : type == FIELD_MAP ? "&%" : "";
+    return json_is_string(value) && strpbrk(json_string_value(value), marks);
+}
+
 static int decode_value(struct decoder *decoder, const struct field *field, json_t *value,
                         struct error *err)
 {
@@ -179,8 +186,9 @@ static int decode_value(struct decoder *decoder, const struct field *field, json
         return decode_assignments(decoder, field, value, err);
 
     bool is_textual = type == FIELD_TEXT || type == FIELD_CHOICE || type == FIELD_TIME;
-    bool is_scalar = !json_is_object(value) && !json_is_array(value);
-    if (lenient ? !is_scalar : !is_textual || !json_is_string(value))
+    bool is_plain =
+        !json_is_object(value) && !json_is_array(value) && !has_query_syntax(type, value);
+    if (lenient ? !is_plain : !is_textual || !json_is_string(value))
         return error_set(err, ERR_INVALID, "must be %s, not %s", expected[type], kind_of(value));
     const char *text = text_of(decoder, value, true, err);
     return text ? field_assign_text(field, text, decoder->arena, decoder->args, err) : -1;
@@ -195,6 +203,13 @@ static int refuse_unknown(const struct field *fields, const char *name, struct e
     }
     return error_set(err, ERR_INVALID, "there is no argument '%s'; the arguments are: %s", name,
                      known.len ? known.data : "none");
+}
+
+/* Some models fill in every argument, with "" for those that they have no use for. */
+static bool is_left_blank(const struct field *field, const json_t *value, enum audience audience)
+{
+    return audience == FOR_MCP && field && field->type != FIELD_BYTES && json_is_string(value) &&
+           json_string_length(value) == 0;
 }
 
 static size_t count_fields(const struct field *fields)
@@ -230,7 +245,7 @@ int fields_decode(const struct field *fields, json_t *object, enum audience audi
         const struct field *field = field_find(fields, name, audience);
         if (json_is_null(value) && field && field->null_is_zero)
             field_assign_int(field, 0, args, err);
-        if (json_is_null(value))
+        if (json_is_null(value) || is_left_blank(field, value, audience))
             continue;
         if (!field && audience == FOR_MCP)
             return refuse_unknown(fields, name, err);

@@ -26,12 +26,21 @@ struct piece {
     struct bytes data;
 };
 
+/* By now the key has been accepted, so it is the path that is forbidden. */
+static void advise(struct call *call, const struct error *err)
+{
+    if (err->code == ERR_FORBIDDEN)
+        tool_advise(call, "Use another path, or reach this one with a command.");
+}
+
 static int read_piece(struct call *call, struct sandbox *sandbox, struct file_ref file,
                       struct file_range range, struct piece *out, struct error *err)
 {
     struct file_reader *reader = files_read(call, sandbox, file, range, err);
-    if (!reader)
+    if (!reader) {
+        advise(call, err);
         return -1;
+    }
     auto_buffer struct buffer data = { 0 };
     for (ssize_t got;
          (got = file_reader_read(reader, buffer_reserve(&data, 64 * KIB), 64 * KIB, err));
@@ -152,9 +161,11 @@ const Guest__Entry *file_store(struct call *call, struct sandbox *sandbox,
 
     struct file_writer *writer =
         files_write(call, sandbox, args->file, (struct write_options){ 0 }, err);
-    if (!writer || file_writer_write(writer, content, err) < 0)
-        return NULL;
-    return file_writer_finish(writer, err);
+    bool is_written = writer && file_writer_write(writer, content, err) == 0;
+    const Guest__Entry *entry = is_written ? file_writer_finish(writer, err) : NULL;
+    if (!entry)
+        advise(call, err);
+    return entry;
 }
 
 static const struct shape entry_shape[] = {
@@ -200,8 +211,10 @@ json_t *file_report_list(struct call *call, struct sandbox *sandbox, const struc
     size_t next = args->offset.value;
     struct entry_list list;
     if (files_list(call, sandbox, args->file, args->recursive.value ? MAX_DEPTH : 1,
-                   MIN(next + MAX_PAGE_ENTRIES, MAX_LISTED_ENTRIES), &list, err) < 0)
+                   MIN(next + MAX_PAGE_ENTRIES, MAX_LISTED_ENTRIES), &list, err) < 0) {
+        advise(call, err);
         return NULL;
+    }
 
     struct tool_list entries = tool_list_begin();
     while (next < list.count && tool_list_add(&entries, view_entry(list.items[next])))

@@ -132,6 +132,13 @@ int job_run(struct call *call, struct sandbox *sandbox, struct job_order order,
     return -1;
 }
 
+/* No tool lists jobs, so the usual advice would lead nowhere. */
+static void advise(struct call *call, const struct error *err)
+{
+    if (err->code == ERR_NOT_FOUND)
+        tool_advise(call, "Use the id that its start returned, or look for it with ps.");
+}
+
 int job_follow(struct call *call, struct sandbox *sandbox, const char *job_id, const char *cursor,
                int64_t wait_s, struct job_report *out, struct error *err)
 {
@@ -141,8 +148,10 @@ int job_follow(struct call *call, struct sandbox *sandbox, const char *job_id, c
         return -1;
     struct attachment *attachment =
         command_attach(call, sandbox, (struct job_ref){ job_id }, options, err);
-    if (!attachment)
+    if (!attachment) {
+        advise(call, err);
         return -1;
+    }
     /* One that does not follow ends by itself, once it has sent what there is. */
     return read_report(call, attachment, as_page, job_deadline(call, wait_s ?: DEFAULT_WAIT_S), out,
                        err);
@@ -169,7 +178,10 @@ int job_signal(struct call *call, struct sandbox *sandbox, const char *job_id, c
     if (!number)
         return error_set(err, ERR_INVALID, "signal must be such as TERM, INT or KILL, not '%s'",
                          name);
-    return command_signal(call, sandbox, (struct job_ref){ job_id }, number, err);
+    if (command_signal(call, sandbox, (struct job_ref){ job_id }, number, err) == 0)
+        return 0;
+    advise(call, err);
+    return -1;
 }
 
 json_t *job_exit_code(const Guest__Job *job)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/encoding.h"
 #include "base/id.h"
 #include "base/text.h"
 #include "service/create_fields.h"
@@ -10,6 +11,8 @@
 #include "store/bindings.h"
 
 #define CHECKPOINT_PREFIX "checkpoint-"
+#define LABEL_PREFIX "as-"
+#define MAX_TAG_LEN 128
 
 int binding_find_former(struct call *call, const char *name, struct sandbox *out, struct error *err)
 {
@@ -22,15 +25,29 @@ int binding_find_former(struct call *call, const char *name, struct sandbox *out
     return !id ? 0 : sandbox_recall(call, id, out, err) < 0 ? -1 : 1;
 }
 
+/* The operator chose it, so it may be a snapshot that the agent's own key does not see. */
+static int take_template(struct call *call, const struct sandbox *former, struct create_args *args,
+                         struct error *err)
+{
+    struct template_record *source = ARENA_NEW(call->arena, struct template_record, 1);
+    const char *id;
+    auto_store struct store *db = store_acquire(call->app->pool, err);
+    if (!db || store_template_nearest(db, former->tenant_id, former->template_id,
+                                      former->artifact_id, call->arena, &id, err) < 0)
+        return -1;
+    if (store_template_find(db, former->tenant_id, former->region, id ?: former->template_id,
+                            DEFAULT_TAG, call->arena, source, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    args->template_ref = source->id;
+    args->source = source;
+    return 0;
+}
+
 static int take_after(struct call *call, const struct sandbox *former, struct create_args *args,
                       struct error *err)
 {
-    struct template_record source;
-    if (template_find(call, former->template_id, &source, err) == 0)
-        args->template_ref = former->template_id;
-    else if (err->code != ERR_NOT_FOUND)
+    if (take_template(call, former, args, err) < 0)
         return -1;
-
     for (int64_t i = 0; runtime_names[i]; i++) {
         if (text_equal(runtime_names[i], former->status->runtime))
             args->runtime = (struct maybe_int){ true, i };
@@ -69,31 +86,42 @@ int binding_guard_ports(struct call *call, const struct sandbox *sandbox, struct
     return db ? store_sandbox_reseal(db, sandbox->id, sandbox->sealed_config, sealed, err) : -1;
 }
 
-/* Models write labels such as "before the upgrade". */
+/* A label is any text, such as "before the upgrade". What a tag cannot hold is written _XX. */
 static const char *tag_of(struct arena *arena, const char *label)
 {
-    char *tag = arena_strdup(arena, text_is_empty(label) ? DEFAULT_TAG : label);
-    for (char *at = tag; *at; at++)
-        *at = isalnum((unsigned char)*at) || strchr("._", *at) ? *at : '-';
-    return tag;
+    if (text_is_empty(label))
+        return DEFAULT_TAG;
+    auto_buffer struct buffer tag = { 0 };
+    buffer_puts(&tag, LABEL_PREFIX);
+    for (const unsigned char *at = (const unsigned char *)label; *at; at++)
+        buffer_printf(&tag, isalnum(*at) || strchr(".-", *at) ? "%c" : "_%02X", *at);
+    return arena_strdup(arena, tag.data);
 }
 
 int checkpoint_create(struct call *call, const struct sandbox *sandbox, const char *label,
                       struct template_record *out, struct error *err)
 {
+    const char *tag = tag_of(call->arena, label);
+    if (strlen(tag) > MAX_TAG_LEN)
+        return error_set(err, ERR_INVALID, "name is too long: a few words will do");
     struct snapshot_args args = {
         .sandbox_id = sandbox->id,
-        .name = arena_printf(call->arena, CHECKPOINT_PREFIX "%s:%s", id_new().text,
-                             tag_of(call->arena, label)),
+        .name = arena_printf(call->arena, CHECKPOINT_PREFIX "%s:%s", id_new().text, tag),
     };
     return snapshot_create(call, &args, out, err);
 }
 
-const char *checkpoint_label(const struct template_record *snapshot)
+const char *checkpoint_label(const struct template_record *snapshot, struct arena *arena)
 {
     if (!snapshot->name || !text_after(snapshot->name, CHECKPOINT_PREFIX))
         return snapshot->name;
-    return text_equal(snapshot->tag, DEFAULT_TAG) ? NULL : snapshot->tag;
+    char *escaped = arena_strdup(arena, text_after(snapshot->tag, LABEL_PREFIX));
+    for (char *at = escaped; at && (at = strchr(at, '_'));)
+        *at = '%';
+    auto_buffer struct buffer label = { 0 };
+    return escaped && percent_decode(&label, escaped, strlen(escaped), false)
+               ? arena_strdup(arena, buffer_text(&label))
+               : NULL;
 }
 
 int checkpoints_list(struct call *call, const struct sandbox *sandbox, struct template_record **out,
@@ -120,9 +148,9 @@ int checkpoint_restore(struct call *call, struct sandbox *sandbox, const char *i
     size_t count;
     if (checkpoints_list(call, sandbox, &all, &count, err) < 0)
         return -1;
-    const char *label = tag_of(call->arena, id_or_label);
     for (const struct template_record *at = all; at < all + count; at++) {
-        if (!text_equal(at->id, id_or_label) && !text_equal(checkpoint_label(at), label))
+        if (!text_equal(at->id, id_or_label) &&
+            !text_equal(checkpoint_label(at, call->arena), id_or_label))
             continue;
         struct rollback_args args = { sandbox->id,
                                       arena_printf(call->arena, "%s:%s", at->id, at->tag) };

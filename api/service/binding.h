@@ -26,4 +26,4 @@ int checkpoint_restore(struct call *call, struct sandbox *sandbox, const char *i
 int checkpoints_list(struct call *call, const struct sandbox *sandbox, struct template_record **out,
                      size_t *count, struct error *err);
 /* NULL if it has none. */
-const char *checkpoint_label(const struct template_record *snapshot);
+const char *checkpoint_label(const struct template_record *snapshot, struct arena *arena);

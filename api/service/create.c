@@ -186,8 +186,11 @@ static int find_source(struct call *call, const struct create_args *args, const 
                        struct template_record *out, struct error *err)
 {
     struct call there = *call;
-    if ((args->region && region_enter(&there, args->region, err) < 0) ||
-        template_find(&there, args->template_ref, out, err) < 0)
+    if (args->region && region_enter(&there, args->region, err) < 0)
+        return -1;
+    if (args->source)
+        *out = *args->source;
+    else if (template_find(&there, args->template_ref, out, err) < 0)
         return -1;
     *region = call_region(&there);
     return template_check_region(call, out, *region, err);

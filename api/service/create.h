@@ -3,6 +3,7 @@
 
 #include "service/egress.h"
 #include "service/lifecycle.h"
+#include "store/templates.h"
 
 struct network_args {
     struct egress_args egress;
@@ -33,6 +34,7 @@ struct create_args {
     const Control__Egress *egress;      /* in place of `network`'s and of the tenant's default */
     const Control__Resources *own_size; /* what `type` means unless an operator has defined it */
     const char *usual_type;             /* in place of the template's, unless that is a snapshot */
+    const struct template_record *source; /* `template_ref`, though the key may not see it */
     const char *idempotency_key;
     struct bytes request; /* what a repeat under that key must equal */
 };

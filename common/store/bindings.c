@@ -1,6 +1,7 @@
 #include "store/bindings.h"
 
 #include "store/query.h"
+#include "store/templates.h"
 
 int store_name_last_holder(struct store *db, const char *tenant_id, const char *region,
                            const char *name, struct arena *arena, const char **id,
@@ -13,6 +14,22 @@ int store_name_last_holder(struct store *db, const char *tenant_id, const char *
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(tenant_id), P_TEXT(region), P_TEXT(name)), err);
+    if (!rows)
+        return -1;
+    *id = PQntuples(rows) ? row_text(&(struct row){ rows, 0, arena }) : NULL;
+    return 0;
+}
+
+int store_template_nearest(struct store *db, const char *tenant_id, const char *public_id,
+                           const char *artifact_id, struct arena *arena, const char **id,
+                           struct error *err)
+{
+    static const char sql[] =
+        "SELECT id FROM templates WHERE tenant_id = $1 AND $2 IN (id, name_id)"
+        " ORDER BY artifact_id = $3 DESC, tag = '" DEFAULT_TAG "' DESC, created_at DESC LIMIT 1";
+
+    auto_result PGresult *rows = store_query(
+        db, sql, PARAMS(P_TEXT(tenant_id), P_TEXT(public_id), P_TEXT(artifact_id)), err);
     if (!rows)
         return -1;
     *id = PQntuples(rows) ? row_text(&(struct row){ rows, 0, arena }) : NULL;

@@ -76,6 +76,7 @@ def test_files_are_confined_to_the_workspace(cluster, agent, runtime):
         assert "/workspace" in agent.refusal("fs_write", path=path, content="x")
     for path in ("/", "..", "out"):
         assert "/workspace" in agent.refusal("fs_list", path=path)
+    assert "with a command" in agent.refusal("fs_read", path="/etc/passwd")
     names = [entry["name"] for entry in agent.call("fs_list", recursive=True)["entries"]]
     assert names == ["d", "f", "dangling", "in", "out"]
     assert shell(agent, "ls /tmp/new /etc/new /workspace-2") == ""
@@ -85,6 +86,7 @@ def test_programs_run_without_a_shell_in_the_workspace(agent):
     agent.call("create_sandbox")
     assert agent.call("exec", program="echo", args=["$HOME", 1, ""])["stdout"] == "$HOME 1 \n"
     assert "Put the arguments in args" in agent.refusal("exec", program="ls -l")
+    assert "args must be an array" in agent.refusal("exec", program="echo", args="a, b")
     shell(agent, "sudo rmdir /workspace")
     assert shell(agent, "mkdir sub; pwd") == "/workspace\n"
     assert agent.call("exec", program="pwd", cwd="sub")["stdout"] == "/workspace/sub\n"
@@ -146,6 +148,24 @@ def test_deleting_and_creating_sheds_nothing_that_the_operator_chose(cluster, ag
         assert "no argument" in agent.refusal("create_sandbox", **{argument: "1"})
 
 
+@pytest.mark.parametrize("source", ["snapshot", "build"])
+def test_it_is_made_again_from_the_operators_own_template(cluster, agent, tmp_path, source):
+    name = f"chosen-{source}"
+    if source == "snapshot":
+        original = cluster.create()["sandboxID"]
+        cluster.mcp.call("sandbox_exec", sandbox_id=original, command="printf v1 >~/mark")
+        cluster.mcp.call("sandbox_snapshot", sandbox_id=original, name=f"{name}:v1")
+    for tag in ("v1", "default") if source == "build" else ():
+        (tmp_path / "Dockerfile").write_text(f"FROM base\nRUN printf {tag} >/home/user/mark")
+        assert cluster.cli("template", "build", f"{name}:{tag}", tmp_path).returncode == 0
+    template = cluster.create(name="mine", templateID=f"{name}:v1")["templateID"]
+
+    agent.call("delete_sandbox")
+    agent.call("create_sandbox")
+    assert shell(agent, "cat ~/mark") == "v1"
+    cluster.api.delete(f"/templates/{template}").raise_for_status()
+
+
 def test_snapshots_are_its_own_and_displace_none(cluster, api):
     agent = Mcp(api, x_sandbox_name="mine")
     agent.call("create_sandbox")
@@ -153,15 +173,18 @@ def test_snapshots_are_its_own_and_displace_none(cluster, api):
     theirs = api.post(f"/sandboxes/{other}/snapshots", json={"name": "saved"}).json()
 
     saved = []
-    for name in ("saved", "base", "before: a/b", "saved"):
+    names = ["saved", "base", "before: a/b", "saved", "修复前", "修复后", "_41%", "default"]
+    for name in names:
         agent.call("fs_write", path="a", content=str(len(saved)))
         saved.insert(0, agent.call("create_snapshot", name=name))
-    assert agent.call("list_snapshots") == {"items": saved, "page": 1, "total": 4}
+    assert agent.call("list_snapshots") == {"items": saved, "page": 1, "total": 8}
+    assert [snapshot["name"] for snapshot in reversed(saved)] == names
+    assert "too long" in agent.refusal("create_snapshot", name="é" * 60)
     assert api.get("/snapshots", params={"sandboxID": other}).json()[0] == theirs
     assert cluster.create()["alias"] == "base"
 
     assert "has no snapshot" in agent.refusal("rollback_sandbox", snapshot_id=theirs["snapshotID"])
-    for snapshot, content in [(saved[-1]["id"], "0"), ("saved", "3"), ("before: a/b", "2")]:
+    for snapshot, content in [(saved[-1]["id"], "0"), ("saved", "3"), ("修复前", "4")]:
         agent.call("pause_sandbox")
         assert agent.call("rollback_sandbox", snapshot_id=snapshot)["phase"] == "Ready"
         assert agent.call("fs_read", path="a")["content"] == content

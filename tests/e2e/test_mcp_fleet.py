@@ -40,6 +40,15 @@ def test_arguments_as_models_send_them(cluster):
     assert again == ran
 
 
+def test_a_blank_argument_is_absent(cluster):
+    made = cluster.mcp.call("sandbox_create", name="", type="", runtime="", ttl_seconds="")
+    listed = cluster.mcp.call("sandboxes_list", template="", created_by="", next_token="")
+    assert [one["sandbox_id"] for one in listed["sandboxes"]] == [made["sandbox_id"]]
+    file = {"sandbox_id": made["sandbox_id"], "path": "empty"}
+    assert cluster.mcp.call("sandbox_files_write", **file, content="")["size"] == 0
+    assert cluster.mcp.call("sandbox_files_read", **file, encoding="UTF-8")["encoding"] == "utf8"
+
+
 def test_mistakes_are_results_that_name_the_cause(cluster, tool):
     for call, words in [
         (lambda: cluster.mcp.call("sandbox_create", template="nope"), "'nope' was not found"),
@@ -47,6 +56,8 @@ def test_mistakes_are_results_that_name_the_cause(cluster, tool):
         (lambda: cluster.mcp.call("sandbox_kill", sandbox_id="nope"), "'nope' was not found"),
         (lambda: tool("sandbox_exec"), "command is required"),
         (lambda: tool("sandbox_exec", command=["ls"]), "command must be a string"),
+        (lambda: tool("sandbox_exec", command="env", env="URL=a%40b"), "env must be an object"),
+        (lambda: tool("sandbox_exec_output", job_id="nope"), "not found. Use the id"),
         (lambda: tool("sandbox_exec", command="ls", cwd="/nope"), "/nope"),
         (lambda: tool("sandbox_exec_output", job_id="nope"), "nope"),
         (lambda: tool("sandbox_files_read", path="/nope"), "/nope"),

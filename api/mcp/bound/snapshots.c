@@ -18,11 +18,11 @@ static const struct shape snapshot_shape[] = {
 };
 
 /* A snapshot has a record only once it is ready. */
-static json_t *view_snapshot(const struct template_record *record)
+static json_t *view_snapshot(struct call *call, const struct template_record *record)
 {
     return json_pack("{ss so* ss sb so}", "id", record->id, "name",
-                     json_of_text(checkpoint_label(record)), "status", "Ready", "has_memory",
-                     record->artifact->has_memory, "created_at",
+                     json_of_text(checkpoint_label(record, call->arena)), "status", "Ready",
+                     "has_memory", record->artifact->has_memory, "created_at",
                      json_of_time(record->created_us / 1000));
 }
 
@@ -34,7 +34,7 @@ static json_t *run_create(struct call *call, void *untyped, struct error *err)
     if (bound_enter(call, &sandbox, err) < 0 ||
         checkpoint_create(call, &sandbox, args->text, &record, err) < 0)
         return NULL;
-    return view_snapshot(&record);
+    return view_snapshot(call, &record);
 }
 
 const struct tool bound_snapshot_tool = {
@@ -75,7 +75,7 @@ static json_t *run_list(struct call *call, void *untyped, struct error *err)
         return NULL;
     json_t *items = json_array();
     for (size_t i = (page - 1) * PAGE_LEN; i < MIN(total, page * PAGE_LEN); i++)
-        json_array_append_new(items, view_snapshot(&all[i]));
+        json_array_append_new(items, view_snapshot(call, &all[i]));
     return json_pack("{so sI sI}", "items", items, "page", (json_int_t)page, "total",
                      (json_int_t)total);
 }
