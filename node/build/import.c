@@ -19,6 +19,7 @@
 #define ARCHIVE_FILE "archive.tar"
 #define ROOT_FILE "root.erofs"
 #define LAYOUT WORKSHOP_DISK "/image:image"
+#define OCI_LAYOUT ("oci:" LAYOUT)
 #define TREE WORKSHOP_DISK "/tree"
 #define DEFAULT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define MAX_ENV_BYTES (128 * KIB)
@@ -224,7 +225,7 @@ static int read_environment(struct import *import, struct artifact *root, struct
 {
     struct arena *arena = &import->build->arena;
     auto_buffer struct buffer text = { 0 };
-    if (run(import, SKOPEO("inspect", "--config", "oci:" LAYOUT), false, &text, err) < 0)
+    if (run(import, SKOPEO("inspect", "--config", OCI_LAYOUT), false, &text, err) < 0)
         return -1;
     json_auto_t *config = json_loadb(buffer_text(&text), text.len, 0, NULL);
     if (check_platform(config, err) < 0)
@@ -254,7 +255,7 @@ static struct artifact *unpack(struct import *import, struct error *err)
                    "--dest-compress-level=1", "--src-authfile=/etc/auth.json",
                    "--src-cert-dir=/etc",
                    import->is_insecure ? "--src-tls-verify=false" : "--src-tls-verify=true",
-                   import->source, "oci:" LAYOUT),
+                   import->source, OCI_LAYOUT),
             import->registry != NULL, NULL, err) < 0 ||
         read_environment(import, &root, err) < 0)
         return NULL;

@@ -82,12 +82,15 @@ static int add_user(const char *name, struct error *err)
     auto_free char *home = is_root ? xstrdup("/root") : xasprintf("/home/%s", name);
     const struct owner owner = { id, group ? group->gr_gid : id }, root = { 0 };
 
+    /* To PAM, an x that no /etc/shadow explains is a broken account. */
+    bool has_shadow = access("/etc/shadow", F_OK) == 0;
     auto_free char *group_line = xasprintf("%s:x:%u:", name, id);
     auto_free char *shadow_line = xasprintf("%s:*:::::::", name);
-    auto_free char *user_line = xasprintf("%s:x:%u:%u::%s:%s", name, id, owner.gid, home,
-                                          access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
+    auto_free char *user_line =
+        xasprintf("%s:%s:%u:%u::%s:%s", name, has_shadow ? "x" : "*", id, owner.gid, home,
+                  access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
     if ((!group && file_add_line("/etc/group", group_line, 0644, err) < 0) ||
-        (access("/etc/shadow", F_OK) == 0 && file_add_line("/etc/shadow", shadow_line, 0, err)) ||
+        (has_shadow && file_add_line("/etc/shadow", shadow_line, 0, err)) ||
         file_add_line("/etc/passwd", user_line, 0644, err) < 0 ||
         folder_make_for("/home", &root, err) < 0)
         return -1;

@@ -131,7 +131,8 @@ def test_a_sandbox_from_an_image_with_a_start_command_serves_at_once(
         assert (page.status_code, page.content.decode()) == (200, "héllo\nset\n")
     first, second = (sandbox.files.read("/tmp/boot", format="bytes") for sandbox in sandboxes)
     assert first == second, "both begin with the state that the build saved"
-    assert sandboxes[0].commands.run("id -un; echo $PATH").stdout == "user\n/opt/bin:/bin\n"
+    account = sandboxes[0].commands.run("grep ^$(id -un): /etc/passwd; echo $PATH").stdout
+    assert account == "user:*:1000:1000::/home/user:/bin/sh\n/opt/bin:/bin\n"
 
 
 def test_the_javascript_sdk(cluster, registry, layout):

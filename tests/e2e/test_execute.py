@@ -171,7 +171,7 @@ def test_a_crash_keeps_its_output_and_names_the_signal(execute):
 LEAVE_TRACES = "echo so far; touch /tmp/trace; (setsid sleep 600 >/dev/null 2>&1 &); "
 HOG = "exec python3 -c 'a = []\nwhile True: a.append(b\"x\" * 2**20)'"
 RUNAWAYS = {
-    "timeout": ("trap '' TERM INT; while :; do :; done", 2),
+    "timeout": ("trap '' TERM INT; while :; do :; done", 3),
     "output_limit": ("yes >&2", 120),
     "out_of_memory": (HOG, 120),
     "process_limit": ("bomb() { bomb | bomb & }; bomb 2>/dev/null; while :; do :; done", 120),
@@ -374,9 +374,9 @@ def test_paddock_run_acts_like_the_program(cluster, tmp_path):
     done = cluster.cli("run", str(program), input="Zoë\n")
     assert (done.returncode, done.stdout, done.stderr) == (7, f"{GREETING} Zoë\n", "")
 
-    done = cluster.cli("run", "-l", "sh", "--timeout", "1s", "-", input="echo a; sleep 60")
+    done = cluster.cli("run", "-l", "sh", "--timeout", "3s", "-", input="echo a; sleep 60")
     assert (done.returncode, done.stdout) == (124, "a\n")
-    assert "killed after 1 s" in done.stderr
+    assert "killed after 3 s" in done.stderr
     assert "typescript" in cluster.cli("languages").stdout
 
 

@@ -30,6 +30,7 @@ def printed(execution):
 
 
 @pytest.mark.sanitize
+@pytest.mark.runtimes("gvisor", "container")  # an emulated kernel takes minutes to start
 def test_variables_last_and_an_error_has_its_traceback(interpreter, runtime):
     interpreter.run_code("x = 41\ndef fail(): return x / 0")
     assert interpreter.run_code("x + 1").text == "42"
@@ -72,10 +73,16 @@ def test_a_plot_and_a_data_frame_come_in_their_formats(interpreter):
 
 
 @pytest.mark.sanitize
-def test_a_timeout_interrupts_the_cell_and_keeps_the_variables(interpreter):
-    interpreter.run_code("x = 1")
+def test_a_hang_up_or_timeout_interrupts_the_cell_and_keeps_the_variables(interpreter):
+    def hang_up(_message):
+        raise InterruptedError
+
+    endless = "x = 2; print('begun', flush=True)\nwhile True: pass"
+    with pytest.raises(InterruptedError):
+        interpreter.run_code(endless, on_stdout=hang_up)
+    assert interpreter.run_code("x").text == "2"
     with pytest.raises(TimeoutException):
-        interpreter.run_code("x = 2\nwhile True: pass", timeout=3)
+        interpreter.run_code(endless, timeout=2)
     assert interpreter.run_code("x").text == "2"
 
 

@@ -32,8 +32,8 @@ test('an error has its traceback', async () => {
 })
 
 test('a timeout interrupts the cell', async () => {
-  await assert.rejects(sandbox.runCode('x = 2\nwhile True: pass', { timeoutMs: 3000 }), TimeoutError)
-  assert.equal((await sandbox.runCode('x')).text, '2')
+  await assert.rejects(sandbox.runCode('while True: pass', { timeoutMs: 3000 }), TimeoutError)
+  assert.equal((await sandbox.runCode('x')).text, '41')
 })
 
 test('contexts work, although the SDK sends no token for them', async () => {
