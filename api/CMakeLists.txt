@@ -1,6 +1,7 @@
 find_library(HTTP_PARSER http_parser REQUIRED)
+add_subdirectory(dashboard)
 
-paddock_library(api FOLDERS core http service e2b admin envd code preview oauth
+paddock_library(api FOLDERS core dashboard http service e2b admin envd code preview oauth
                             mcp mcp/fleet mcp/bound mcp/named
-                LINKS tls store policy ${HTTP_PARSER} PACKAGES libmicrohttpd libcurl gnutls jansson zlib)
+                LINKS tls store policy dashboard_assets ${HTTP_PARSER} PACKAGES libmicrohttpd libcurl gnutls jansson zlib)
 paddock_program(paddock-api api)

@@ -1,6 +1,7 @@
 /* Everything that the API serves. */
 #include "code/fronts.h"
 #include "admin/routes.h"
+#include "dashboard/front.h"
 #include "e2b/cleanup.h"
 #include "e2b/routes.h"
 #include "envd/front.h"
@@ -20,7 +21,6 @@ static const struct front rest_front = {
                                        app_routes, NULL },
 };
 
-const struct front *const fronts[] = { &envd_front,    &interpreter_front,
-                                       &preview_front, &rest_front,
-                                       &execute_front, &mcp_front,
-                                       &oauth_front,   NULL };
+const struct front *const fronts[] = { &envd_front,  &interpreter_front, &preview_front,
+                                       &rest_front,  &execute_front,     &mcp_front,
+                                       &oauth_front, &dashboard_front,   NULL };

@@ -1,7 +1,8 @@
-/* The routes for the audit trail and for usage. */
+/* The routes for the audit trail, usage and counts of sandboxes. */
 #include "admin/routes.h"
 #include "e2b/routes.h"
 #include "service/audit.h"
+#include "service/summary.h"
 #include "service/usage.h"
 
 static json_t *view_record(const struct audit_record *record)
@@ -68,7 +69,45 @@ static int handle_usage(struct request *req, void *untyped, struct error *err)
                                 json_of_time(report.until_ms), "groups", groups));
 }
 
+static json_t *view_tally(const struct tally *tally, json_t *value)
+{
+    const struct member members[] = {
+        { "value", value },
+        { "sandboxes", json_integer(tally->sandboxes) },
+        { "running", json_integer(tally->running) },
+        { "paused", json_integer(tally->paused) },
+        { "ended", json_integer(tally->ended) },
+        { "kept", json_integer(tally->kept) },
+        { "cpuCount", json_integer(tally->cpu_count) },
+        { "memoryMB", json_integer(tally->memory_mib) },
+    };
+    return json_of_members(members, ARRAY_LEN(members));
+}
+
+static int handle_summary(struct request *req, void *args, struct error *err)
+{
+    struct summary summary;
+    if (sandbox_summarize(&req->call, args, &summary, err) < 0)
+        return -1;
+    json_t *groups = json_array(), *keys = json_array();
+    for (size_t i = 0; i < summary.group_count; i++) {
+        const struct tally *group = &summary.groups[i];
+        json_t *value = group->value ? json_of_text(group->value) : json_null();
+        json_array_append_new(groups, view_tally(group, value));
+    }
+    for (size_t i = 0; i < summary.key_count; i++)
+        json_array_append_new(keys, json_of_text(summary.keys[i]));
+    const struct member members[] = {
+        { "total", view_tally(&summary.total, NULL) },
+        { "groups", groups },
+        { "groupCount", json_integer(summary.all_group_count) },
+        { "metadataKeys", keys },
+    };
+    return reply_json(req, 200, json_of_members(members, ARRAY_LEN(members)));
+}
+
 const struct route report_routes[] = {
+    { "GET", "/sandbox-summary", &summary_action, handle_summary, 200 },
     { "GET", "/sandboxes/{sandboxID}/audit", &sandbox_audit_action, handle_audit, 200 },
     { "GET", "/audit", &tenant_audit_action, handle_audit, 200 },
     { "GET", "/usage", &usage_action, handle_usage, 200 },

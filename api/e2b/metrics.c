@@ -2,7 +2,7 @@
 #include "e2b/routes.h"
 
 #include "service/metrics.h"
-#include "service/survey.h"
+#include "service/processes.h"
 
 static json_t *sample_json(const Stream__Sample *sample, const Control__Resources *resources)
 {
@@ -54,7 +54,7 @@ static json_t *process_json(const Guest__Process *process)
 
 static int handle_processes(struct request *req, void *args, struct error *err)
 {
-    const Guest__Surveyed *found = sandbox_survey(&req->call, args, err);
+    const Guest__ProcessList *found = sandbox_processes(&req->call, args, err);
     if (!found)
         return -1;
     json_t *processes = json_array(), *ports = json_array();
@@ -69,6 +69,6 @@ static int handle_processes(struct request *req, void *args, struct error *err)
 
 const struct route metrics_routes[] = {
     { "GET", "/sandboxes/{sandboxID}/metrics", &sandbox_metrics_action, handle_metrics, 200 },
-    { "GET", "/sandboxes/{sandboxID}/processes", &sandbox_survey_action, handle_processes, 200 },
+    { "GET", "/sandboxes/{sandboxID}/processes", &sandbox_processes_action, handle_processes, 200 },
     { 0 },
 };

@@ -61,9 +61,10 @@ static void print_next_steps(const struct layout *layout, const char *url, int p
                   "  paddock exec \"$(paddock create)\" uname -a\n"
                   "  claude mcp add --transport http paddock %s/mcp"
                   " --header \"Authorization: Bearer $PADDOCK_API_KEY\"\n\n"
+                  "The dashboard is at %s/dashboard.\n"
                   "HTTPS is on port %d, signed by %s.\n"
                   "Ctrl-C stops the services and leaves sandboxes running; 'paddock down",
-                  url, port + 1, layout_path(layout, AUTHORITY_FILE));
+                  url, url, port + 1, layout_path(layout, AUTHORITY_FILE));
     if (!text_equal(layout->dir, DEFAULT_CLUSTER_DIR)) {
         buffer_puts(&text, " --dir ");
         shell_quote(&text, layout->dir);

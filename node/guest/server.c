@@ -7,7 +7,7 @@
 #include "file/calls.h"
 #include "guest.h"
 #include "job/calls.h"
-#include "survey.h"
+#include "processes.h"
 
 enum {
     ACCEPT_RETRY_MS = 100
@@ -35,7 +35,7 @@ static const struct call calls[] = {
     CALL(SIGNAL) = { handle_signal, RANK_CLIENT },
     CALL(RESIZE) = { handle_resize, RANK_CLIENT },
     CALL(LIST_JOBS) = { handle_list_jobs, RANK_CLIENT },
-    CALL(SURVEY) = { handle_survey, RANK_CLIENT, .blocks = true },
+    CALL(LIST_PROCESSES) = { handle_list_processes, RANK_CLIENT, .blocks = true },
 
     CALL(STAT) = { handle_stat, RANK_CLIENT, .blocks = true },
     CALL(LIST) = { handle_list, RANK_CLIENT, .blocks = true },

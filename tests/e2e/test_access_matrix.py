@@ -74,6 +74,7 @@ ROUTES = {
     "POST /sandboxes": CREATE,
     "POST /v2/sandboxes": CREATE,
     "GET /sandboxes": Rule(ANY_KEY),
+    "GET /sandbox-summary": Rule(ANY_KEY),
     "GET /v2/sandboxes": Rule(ANY_KEY),
     "GET /sandboxes/{sandboxID}": on_running(VIEWERS),
     "GET /sandboxes/{sandboxID}/logs": on_running(VIEWERS),

@@ -1,7 +1,7 @@
 /* Tools that give a sandbox one public URL. */
 #include "mcp/named/mappings.h"
 #include "mcp/named/tools.h"
-#include "service/survey.h"
+#include "service/processes.h"
 #include "service/tunnel.h"
 
 /* Where development servers most often listen. */
@@ -39,8 +39,8 @@ static uint16_t likely_port(struct call *call, const struct sandbox *sandbox)
     struct mappings mappings = mappings_of(sandbox, call->arena);
     if (mappings.count)
         return mappings.items[0].sandbox_port;
-    const Guest__Surveyed *survey =
-        sandbox_survey(call, &(struct sandbox_args){ sandbox->id }, &(struct error){ 0 });
+    const Guest__ProcessList *survey =
+        sandbox_processes(call, &(struct sandbox_args){ sandbox->id }, &(struct error){ 0 });
     return survey && survey->n_ports ? survey->ports[0] : USUAL_PORT;
 }
 

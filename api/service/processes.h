@@ -4,10 +4,10 @@
 #include "guest.pb-c.h"
 #include "service/sandbox.h"
 
-extern const struct action sandbox_survey_action;
+extern const struct action sandbox_processes_action;
 
 /* Neither wakes the sandbox nor counts as activity. In the call's arena; NULL on failure. */
-const Guest__Surveyed *sandbox_survey(struct call *call, const struct sandbox_args *args,
-                                      struct error *err);
+const Guest__ProcessList *sandbox_processes(struct call *call, const struct sandbox_args *args,
+                                            struct error *err);
 /* "running", "sleeping", "waiting", "stopped", "zombie" or "unknown". */
 const char *process_state_name(const Guest__Process *process);

@@ -4,4 +4,4 @@
 #include "session/session.h"
 
 /* Runs on a worker. */
-request_handler handle_survey;
+request_handler handle_list_processes;

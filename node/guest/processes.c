@@ -1,4 +1,4 @@
-#include "survey.h"
+#include "processes.h"
 
 #include <fcntl.h>
 #include <netinet/tcp.h>
@@ -57,7 +57,7 @@ static Guest__Process *describe(const struct process *process, const struct acco
     return out;
 }
 
-static void list_processes(Guest__Surveyed *out, struct arena *arena)
+static void add_processes(Guest__ProcessList *out, struct arena *arena)
 {
     auto_census struct census census = census_take();
     struct accounts accounts = accounts_load(arena);
@@ -84,7 +84,7 @@ static void mark_listeners(const char *table, bool *listens)
     (void)fclose(file);
 }
 
-static void list_ports(Guest__Surveyed *out, uint16_t control_port, struct arena *arena)
+static void add_ports(Guest__ProcessList *out, uint16_t control_port, struct arena *arena)
 {
     bool *listens = ARENA_NEW(arena, bool, UINT16_MAX + 1);
     size_t count = 0;
@@ -100,14 +100,14 @@ static void list_ports(Guest__Surveyed *out, uint16_t control_port, struct arena
             out->ports[out->n_ports++] = port;
 }
 
-int handle_survey(struct session *session, UNUSED const Guest__Request *request,
-                  UNUSED struct error *err)
+int handle_list_processes(struct session *session, UNUSED const Guest__Request *request,
+                          UNUSED struct error *err)
 {
-    Guest__Surveyed *found = MESSAGE_NEW(&session->arena, guest__surveyed);
+    Guest__ProcessList *found = MESSAGE_NEW(&session->arena, guest__process_list);
 
-    list_processes(found, &session->arena);
-    list_ports(found, (uint16_t)session->guest->settings.port, &session->arena);
-    session->reply.result_case = GUEST__REPLY__RESULT_SURVEYED;
-    session->reply.surveyed = found;
+    add_processes(found, &session->arena);
+    add_ports(found, (uint16_t)session->guest->settings.port, &session->arena);
+    session->reply.result_case = GUEST__REPLY__RESULT_PROCESS_LIST;
+    session->reply.process_list = found;
     return 0;
 }
