@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -146,5 +147,5 @@ def test_the_client_builds_alone_and_for_macos(cluster, laptop, tmp_path):
         *("-Wl,-undefined,dynamic_lookup", "-o", tmp_path / "paddock-macos"),
         env=os.environ | {"ZIG_GLOBAL_CACHE_DIR": str(tmp_path / "zig")},
     )
-    # Only glibc's printf knows %m.
-    assert [name for name in sources if "%m" in (REPO / name).read_text().replace("%m-", "")] == []
+    # Only glibc's printf knows %m. In a date, it is strftime's month.
+    assert [name for name in sources if re.search("%m(?![-/])", (REPO / name).read_text())] == []
