@@ -129,6 +129,13 @@ def test_aliases_are_understood_in_any_case(execute, alias, language, code):
     assert (result["language"], result["stdout"]) == (language, "1\n")
 
 
+@pytest.mark.parametrize("language", ["javascript", "typescript"])
+def test_a_module_still_has_what_commonjs_provides(execute, language):
+    code = """import * as fs from "fs";
+        if (require.main === module) console.log(fs.existsSync(__filename), __dirname);"""
+    assert outcome(execute(language, code)) == ("completed", 0, "true /tmp\n")
+
+
 MAIN = 'public static void main(String[] a) { System.out.println("ran"); }'
 
 
