@@ -17,7 +17,6 @@ from .checker import UNFINISHED, Checker
 from .ledger import Breach, Ledger
 
 NODE_DISK_MIB = 8192
-SCHEDULER_FLAGS = ["--node-grace", f"{NODE_GRACE_S}s", "--artifact-grace", "2s"]
 CALM_S = 1.5  # between faults, so that each meets work in flight
 
 NOT_READY = """
@@ -41,7 +40,7 @@ def build(fleet: Fleet) -> None:
     for region in ("eu", "us"):
         fleet.add_api(region=region)
         for _ in range(2):
-            fleet.add_scheduler(*SCHEDULER_FLAGS, region=region)
+            fleet.add_scheduler("--node-grace", f"{NODE_GRACE_S}s", region=region)
     regions = ("eu", "eu", "us")
     for node in [
         fleet.add_node(*storage, region=r, disk_mib=NODE_DISK_MIB, wait=False) for r in regions
@@ -88,6 +87,14 @@ def play(fleet: Fleet, ledger: Ledger, fault: Fault, dice: random.Random) -> Epi
     return Episode(fault, began, mended, time.monotonic(), scene.takeover_s)
 
 
+def hasten_collection(fleet: Fleet) -> None:
+    """Not before the faults are over: the grace time covers writes that a store finishes late."""
+    for scheduler in fleet.schedulers:
+        scheduler.arguments += ["--artifact-grace", "2s"]
+        scheduler.restart()
+    await_recovery(fleet)
+
+
 def run(fleet: Fleet, count: int, seed: int) -> tuple[Ledger, list[Episode]]:
     build(fleet)
     key, ledger, dice, episodes = prepare(fleet), Ledger(), random.Random(seed), []
@@ -101,6 +108,7 @@ def run(fleet: Fleet, count: int, seed: int) -> tuple[Ledger, list[Episode]]:
             episodes.append(play(fleet, ledger, fault, dice))
             for violation in ledger.violations[known:]:
                 print(f"  {violation.breach}: {violation.detail}", flush=True)
+    hasten_collection(fleet)
     checker.check_all()
     return ledger, episodes
 

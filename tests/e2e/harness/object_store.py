@@ -13,7 +13,8 @@ from .paths import CACHE
 from .services import UNPRIVILEGED, Service
 
 BUCKET = "paddock"
-PORT = 8333
+# Its parts meet at sockets in /tmp that are named after their ports, so two runs must differ.
+PORT = 10000 + os.getpid() % 2400 * 4
 
 
 class ObjectStore(Service):
@@ -32,6 +33,9 @@ class ObjectStore(Service):
         options = {
             "dir": data,
             "ip": "127.0.0.1",
+            "master.port": PORT + 1,
+            "volume.port": PORT + 2,
+            "filer.port": PORT + 3,
             "master.telemetry": "false",
             "master.electionTimeout": "300ms",
             "master.volumeSizeLimitMB": 1024,
@@ -52,6 +56,12 @@ class ObjectStore(Service):
         super().__init__("s3", host, program, arguments, {"TMPDIR": str(data)}, home / "s3.log")
         self.endpoint = f"https://{host.address}:{PORT}"
         self.is_up = self._takes_writes
+
+    def ensure_ended(self) -> None:
+        super().ensure_ended()
+        for port in range(PORT, PORT + 4):
+            for socket in Path("/tmp").glob(f"seaweedfs-*-grpc-{port + 10000}.sock"):
+                socket.unlink()
 
     @property
     def flags(self) -> list[str]:
