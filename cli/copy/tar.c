@@ -151,9 +151,8 @@ static bool apply_pax_records(struct tar_reader *reader, struct buffer *records,
             replace_text(&reader->path, value, len);
         else if ((value = text_after(key, "linkpath=")))
             replace_text(&reader->target, value, len);
-        else if ((value = text_after(key, "size=")) && (!text_to_int(value, size) || *size < 0))
-            return false;
-        else if (text_after(key, "GNU.sparse."))
+        else if (text_after(key, "GNU.sparse.") ||
+                 ((value = text_after(key, "size=")) && (!text_to_int(value, size) || *size < 0)))
             return false;
     }
     return true;
