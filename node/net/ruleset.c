@@ -175,13 +175,19 @@ static const char uplink_chains[] =
     "  iifname $link masquerade\n"
     "}\n";
 
-/* A host that was no router must not become one for its neighbours. */
+/*
+ * A host that was no router must not become one for its neighbours. With br_netfilter, what its
+ * bridges switch passes this hook too, in and out by the same bridge. nftables cannot compare two
+ * fields, so that goes through a set.
+ */
 static const char guard_chain[] =
+    "set bridges { type iface_index . iface_index; flags dynamic; timeout 1m; size 65535; }\n"
     "chain guard {\n"
     "  type filter hook forward priority filter\n"
     "  iifname " ANY_UPLINK " accept\n"
     "  iif @forwarding accept\n"
     "  ct state established,related accept\n"
+    "  meta iifkind \"bridge\" update @bridges { iif . iif } iif . oif @bridges accept\n"
     "  meta nfproto ipv4 drop\n"
     "}\n";
 

@@ -19,7 +19,6 @@ from dnslib.server import DNSHandler, TCPServer, UDPServer  # type: ignore[impor
 from .namespaces import RESOLVER, in_network, new_network, run
 
 BRIDGE = "internet"
-BRIDGE_FILTER = Path("/proc/sys/net/bridge/bridge-nf-call-iptables")  # one for each namespace
 PUBLIC = "203.0.113.0/24"  # reserved for documentation
 
 
@@ -127,9 +126,6 @@ class Internet:
         self._numbers = itertools.count()
         # A bridge otherwise takes the address of a port, and changes it as hosts come and go.
         run("ip", "link", "add", BRIDGE, "address", "02:00:00:00:00:01", "up", "type", "bridge")
-        # It stands for a switch, so the firewall of a cluster on this machine must not filter it.
-        if BRIDGE_FILTER.exists():
-            BRIDGE_FILTER.write_text("0")
         self.gateway = self._join(PUBLIC)
         self.dns = Dns(RESOLVER, cleanup)
 

@@ -106,6 +106,50 @@ Test(host, it_routes_for_its_neighbours_only_once_its_operator_says_so)
     cr_assert(netns_sysctl_is_on("ipv4/conf/lan/forwarding"));
 }
 
+/* Returns a new namespace with one link to the host's `bridge`, which is its default route. */
+static int join_bridge(const char *bridge, const char *port, const char *address,
+                       const char *gateway)
+{
+    auto_free char *path = xasprintf("/run/%s", port);
+    int ns = MUST(netns_create(path, &err));
+    auto_netlink struct nl_sock *host = netlink_open(NETLINK_HERE, &(struct error){ 0 });
+    auto_netlink struct nl_sock *peer = netlink_open(ns, &(struct error){ 0 });
+    MUST(netlink_add_veth(host, (struct veth_end){ port }, (struct veth_end){ "eth0" }, ns, &err));
+    auto_free char *command = xasprintf("ip link set %s master %s up", port, bridge);
+    cr_assert_eq(system(command), 0, "%s", command);
+    MUST(netlink_set_link_up(peer, "eth0", (struct link_change){ 0 }, &err));
+    MUST(netlink_await_carrier(host, bridge, &err));
+    MUST(netlink_add_address(peer, "eth0", address, 0, &err));
+    MUST(netlink_add_route(peer, RT_TABLE_MAIN, "0.0.0.0/0", "eth0", gateway, &err));
+    return ns;
+}
+
+Test(host, its_bridges_go_on_switching_and_are_not_joined)
+{
+    struct error absent;
+    if (netns_sysctl_set("bridge/bridge-nf-call-iptables", "1", &absent) < 0)
+        cr_log_warn("without br_netfilter, no bridged packet meets the guard");
+    world_start((struct network_config){ 0 });
+    cr_assert_eq(
+        system("ip link add br0 up type bridge && ip address add 198.51.100.1/24 dev br0 &&"
+               "ip link add br1 up type bridge && ip address add 192.0.2.1/24 dev br1"),
+        0);
+    int client = join_bridge("br0", "client", "198.51.100.2/24", "198.51.100.1");
+    int near = join_bridge("br0", "near", "198.51.100.3/24", "198.51.100.1");
+    int far = join_bridge("br1", "far", "192.0.2.2/24", "192.0.2.1");
+
+    socket_in(near, SOCK_STREAM, NULL, 80);
+    cr_assert_eq(try_tcp(client, "198.51.100.3", 80), 0);
+
+    int server = socket_in(far, SOCK_DGRAM, NULL, 80);
+    int sender = socket_in(client, SOCK_DGRAM, NULL, 0);
+    cr_assert_eq(socket_connect(sender, "192.0.2.2", 80, PATIENCE_MS), 0);
+    say(sender, "hello");
+    cr_assert(is_silent(server));
+    MUST(netns_sysctl_set("ipv4/ip_forward", "1", &err));
+    EVENTUALLY((say(sender, "hello"), !is_silent(server)));
+}
+
 Test(host, a_flushed_table_comes_back)
 {
     world_start((struct network_config){ 0 });
