@@ -124,12 +124,27 @@ survey_hidden() {
     printf '%s\n' "$hidden"
 }
 
+# git status does not look into the folder of a submodule that is not checked out.
+# shellcheck disable=SC2016
+survey_absent_submodules() {
+    case $index in *' 160000 '*) ;; *) return ;; esac
+    unseen=$(git ls-files --stage -z | sed -zn "s|^160000 [^$tab]*$tab|./|p" | xargs -0 -r sh -c '
+        for folder; do
+            [ ! -d "$folder" ] || [ -e "$folder/.git" ] ||
+                find "$folder" -name .git -prune -o \( -type f -o -type l \) -print0
+        done' sh | sort -z | fingerprint)
+    [ -n "$unseen" ] || return
+    unpushed 'has files in the folder of a submodule that is not checked out'
+    printf '%s\n' "$unseen"
+}
+
 survey_files() {
     changes=$(git status --porcelain --untracked-files=all --ignore-submodules=none)
     [ -z "$changes" ] || unpushed 'has uncommitted or untracked files'
     index=$(git ls-files --stage -v)
     printf '%s\n' "$changes" "$index"
     survey_hidden
+    survey_absent_submodules
     git_dir=.git
     [ -d .git ] || git_dir=$(git rev-parse --git-dir)
     for state in MERGE_HEAD rebase-merge rebase-apply; do

@@ -165,6 +165,12 @@ def test_any_work_that_is_not_pushed_spares_a_kept_sandbox(cluster, api, project
             "no remote outside",
             "git push",
         ),
+        (
+            "mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse @),sub\n"
+            "git commit -qm sub; git push; touch sub/new",
+            "submodule",
+            "rm sub/new",
+        ),
         ("git init /tmp/x; touch /tmp/x/a", "/tmp/x", "rm -rf /tmp/x"),
         ("touch ~/notes", "/home/user/notes", "rm ~/notes"),
     ]:

@@ -93,6 +93,7 @@ def test_repositories_of_every_kind_and_the_files_beside_them(
         git worktree add -q ../tree; echo tree >../tree/file
         git -c protocol.file.allow=always submodule -q add ~/lib sub; git commit -qm sub
         git -C sub checkout -q --detach; git -C sub commit -q --allow-empty -m detached
+        git clone -q . ../hollow; echo unseen >../hollow/sub/file
         echo notes >~/notes; sudo sh -c 'git init -q /root/own; echo root >/root/own/file'
         cd ~/lib; git checkout -qb side; echo a >file; git commit -qam a
         git checkout -q main; echo b >file; git commit -qam b; ! git merge side""",
@@ -106,6 +107,7 @@ def test_repositories_of_every_kind_and_the_files_beside_them(
         assert shell(VIEW, out / "workspace" / folder, cluster.base_env) == original, folder
     assert shell("git log --format=%s", out / "tmp/bare.git", cluster.base_env) == "one\n"
     assert shell("git merge --abort; cat file", out / "home/user/lib", cluster.base_env) == "b\n"
+    assert (out / "workspace/hollow/sub/file").read_text() == "unseen\n"
     assert (out / "home/user/notes").read_text() == "notes\n"
     assert (out / "root/own/file").read_text() == "root\n"
 
