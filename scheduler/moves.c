@@ -66,6 +66,8 @@ static int conclude_fetch(struct scheduler *scheduler, struct rpc_call *call, st
         return store_traveller_move(db, image_id, call->peer->id, scheduler->epoch, err);
     case TRANSFER_UNDER_WAY:
         return store_traveller_turn_back(db, image_id, NULL, 0, err);
+    case TRANSFER_DELAYED:
+        return store_traveller_turn_back(db, image_id, NULL, RETRY_MS, err);
     case TRANSFER_FAILED:
         return store_traveller_turn_back(db, image_id, call->failure.message, RETRY_MS, err);
     default:

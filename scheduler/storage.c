@@ -6,6 +6,8 @@
 
 #define STEP_MS 1000
 #define RETRY_MS 5000
+/* Short, since a running sandbox on its way to another node stands still meanwhile. */
+#define OUTAGE_PATIENCE_MS 15000
 
 void storage_send(struct scheduler *scheduler, struct peer *peer, Control__Transfer__Action action,
                   const char *artifact_id, bool is_urgent,
@@ -42,7 +44,12 @@ enum transfer_outcome storage_outcome(struct scheduler *scheduler, struct rpc_ca
     if (call->failure.code != ERR_NOT_FOUND)
         log_warn("node %s could not transfer %s: %s", call->peer->id,
                  call->request.transfer->artifact_id, call->failure.message);
-    return TRANSFER_FAILED;
+    if (call->failure.code != ERR_UNAVAILABLE || *call->reply->damaged_id)
+        return TRANSFER_FAILED;
+
+    struct transfer transfer = { call->request.transfer->artifact_id, call->peer->id };
+    int has_lasted = store_transfer_missed(scheduler->db, &transfer, OUTAGE_PATIENCE_MS, err);
+    return has_lasted < 0 ? TRANSFER_UNRECORDED : has_lasted ? TRANSFER_FAILED : TRANSFER_DELAYED;
 }
 
 static int conclude_transfer(struct scheduler *scheduler, struct rpc_call *call, struct error *err)
@@ -60,6 +67,8 @@ static int conclude_transfer(struct scheduler *scheduler, struct rpc_call *call,
             db, &transfer, call->reply->artifact ? call->reply->artifact->base_id : "", err);
     case TRANSFER_UNDER_WAY:
         return store_transfer_postpone(db, &transfer, NULL, 0, err);
+    case TRANSFER_DELAYED:
+        return store_transfer_postpone(db, &transfer, NULL, RETRY_MS, err);
     case TRANSFER_FAILED:
         return store_transfer_postpone(db, &transfer, &call->failure, RETRY_MS, err);
     default:

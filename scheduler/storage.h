@@ -17,7 +17,8 @@ enum transfer_outcome {
     TRANSFER_UNRECORDED = -1, /* `err` says why */
     TRANSFER_DONE,
     TRANSFER_UNDER_WAY,
-    TRANSFER_FAILED, /* the call's `failure` says why */
+    TRANSFER_DELAYED, /* the store is away, but not for long yet */
+    TRANSFER_FAILED,  /* the call's `failure` says why */
 };
 
 /* Reads the answer to a transfer, and records any damage that it reports. */

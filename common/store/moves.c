@@ -124,7 +124,7 @@ int store_traveller_move(struct store *db, const char *image_id, const char *nod
         " logged AS (INSERT INTO sandbox_events (tenant_id, region, sandbox_id, at, level, kind,"
         "  message) SELECT tenant_id, region, id, now(), 'info', 'moved',"
         "  'sandbox moved to another node' FROM mover),"
-        " source AS (UPDATE stored_artifacts SET node_id = $2 FROM mover"
+        " source AS (UPDATE stored_artifacts SET node_id = $2, failing_since = NULL FROM mover"
         "  WHERE stored_artifacts.id = $1)"
         " UPDATE sandboxes s SET node_id = $2, generation = s.generation + 1, revision = -1,"
         "  is_arriving = true, moving_to = NULL, move_after = NULL, cannot_move = NULL"

@@ -185,7 +185,9 @@ int store_node_set_state(struct store *db, const char *id, const char *state, st
 {
     static const char sql[] =
         "WITH retried AS (UPDATE sandboxes SET cannot_move = NULL"
-        "  WHERE node_id = $1 AND cannot_move IS NOT NULL)"
+        "  WHERE node_id = $1 AND cannot_move IS NOT NULL),"
+        " forgiven AS (UPDATE stored_artifacts SET problem = NULL, failing_since = NULL"
+        "  WHERE node_id = $1 AND (problem IS NOT NULL OR failing_since IS NOT NULL))"
         " UPDATE nodes SET state = $2,"
         "  drain_started_at = CASE WHEN $2 = 'draining' THEN coalesce(drain_started_at, now()) END"
         " WHERE id = $1 AND state <> 'removed'";

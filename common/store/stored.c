@@ -109,7 +109,7 @@ int store_transfer_uploaded(struct store *db, const struct transfer *transfer, c
 {
     static const char sql[] =
         "WITH done AS (UPDATE stored_artifacts SET state = 'stored', is_damaged = false,"
-        "  is_sent = false, problem = NULL, base_id = nullif($3, '')"
+        "  is_sent = false, problem = NULL, failing_since = NULL, base_id = nullif($3, '')"
         "  WHERE" TRANSFERRED " AND state <> 'erasing' RETURNING *) " WANT(
             "SELECT base_id, region, storage, tenant_id, $2 FROM done WHERE base_id IS NOT NULL");
     return store_change(db, sql, PARAMS(TRANSFER(transfer), P_TEXT(base_id)), err);
@@ -135,6 +135,17 @@ int store_transfer_postpone(struct store *db, const struct transfer *transfer,
                                P_TEXT(failure ? failure->message : NULL),
                                P_BOOL(failure && failure->code == ERR_NOT_FOUND)),
                         err);
+}
+
+int store_transfer_missed(struct store *db, const struct transfer *transfer, int64_t patience_ms,
+                          struct error *err)
+{
+    static const char sql[] =
+        "WITH missed AS (UPDATE stored_artifacts SET failing_since = coalesce(failing_since, now())"
+        "  WHERE" TRANSFERRED
+        " RETURNING failing_since)"
+        " SELECT WHERE NOT EXISTS (SELECT FROM missed WHERE failing_since > now() - millis($3))";
+    return store_run(db, sql, PARAMS(TRANSFER(transfer), P_INT(patience_ms)), err);
 }
 
 int store_stored_judge(struct store *db, const char *artifact_id, const char *node_id,

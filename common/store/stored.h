@@ -32,6 +32,9 @@ int store_transfer_erased(struct store *db, const struct transfer *transfer, str
 /* With a NULL `failure` it was only not done yet. ERR_NOT_FOUND: the node no longer has it. */
 int store_transfer_postpone(struct store *db, const struct transfer *transfer,
                             const struct error *failure, int64_t delay_ms, struct error *err);
+/* Notes that the store was away. Returns 1 if it has been so for `patience_ms`, 0 if not, or -1. */
+int store_transfer_missed(struct store *db, const struct transfer *transfer, int64_t patience_ms,
+                          struct error *err);
 /* What a fetch by that node found. */
 int store_stored_judge(struct store *db, const char *artifact_id, const char *node_id,
                        bool is_damaged, struct error *err);

@@ -222,6 +222,27 @@ def test_without_its_store_a_fleet_goes_on_and_says_what_is_unsafe(fleet, start)
     assert (counter.next(running), fleet.node_of(running.sandbox_id)) == (2, second)
 
 
+@pytest.mark.parametrize("step", ["upload", "fetch"])
+def test_a_drain_rides_out_a_short_absence_of_the_store(fleet, start, step):
+    folder = start()
+    first, second = fleet.nodes
+    sandbox = create_on(fleet, first)
+    counter = Counter(sandbox)
+    if step == "fetch":
+        sandbox.pause()
+        await_safety(fleet, sandbox)
+    else:
+        wait_until(lambda: fleet.sql("SELECT id FROM whole_artifacts"), "the template", PATIENCE_S)
+
+    away = folder.rename(folder.with_name("away"))
+    with ThreadPoolExecutor() as pool:
+        draining = pool.submit(drain, fleet, first)
+        wait_until(lambda: "could not transfer pause-" in fleet.logs(), "a failure", PATIENCE_S)
+        away.rename(folder)
+        draining.result()
+    assert (counter.next(sandbox.connect()), fleet.node_of(sandbox.sandbox_id)) == (1, second)
+
+
 @pytest.mark.sanitize
 def test_damage_in_the_store_is_noticed_and_mended(fleet, start):
     folder = start()
