@@ -101,6 +101,12 @@ static int check_empty(struct call *call, struct store *db, const char *id, stru
         return error_set(err, ERR_CONFLICT,
                          "node '%s' has %" PRId64 " sandboxes: drain it, or use force to lose them",
                          node->name, count);
+    if (node->sole_copies)
+        return error_set(err, ERR_CONFLICT,
+                         "node '%s' has the only copy of %" PRId64
+                         " templates or snapshots: delete "
+                         "them, have its --storage take them, or use force to lose them",
+                         node->name, node->sole_copies);
     return 0;
 }
 

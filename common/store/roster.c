@@ -5,6 +5,13 @@
 /* A node that answers is seen every few seconds, unless no scheduler is there to ask it. */
 #define IS_UNWATCHED "(n.silent_since IS NULL AND n.seen_at < now() - interval '20 seconds')"
 
+/* Tenants' templates and snapshots that would go with the node `n`. */
+#define SOLE_COPIES                                                                                \
+    " FROM artifact_copies c JOIN artifacts a ON (a.id, a.region) = (c.artifact_id, c.region)"     \
+    " WHERE c.node_id = n.id AND a.state = 'ready' AND a.tenant_id <> '" SYSTEM_TENANT             \
+    "' AND EXISTS (SELECT FROM templates WHERE artifact_id = a.id) AND NOT EXISTS (SELECT FROM"    \
+    "  whole_artifacts w WHERE w.id = a.id AND w.storage = n.storage AND NOT w.is_damaged)"
+
 int store_node_register(struct store *db, const struct node_record *node, struct error *err)
 {
     static const char sql[] =
@@ -100,11 +107,11 @@ static void read_report(struct row row, struct node_report *out)
     const char **texts[] = { &out->id,       &out->name,     &out->region,   &out->state,
                              &out->health,   &out->problem,  &out->software, &out->control_url,
                              &out->runtimes, &out->templates };
-    int64_t *numbers[] = { &out->cpu_count,    &out->memory_mib,   &out->reserved_cpus,
-                           &out->reserved_mib, &out->running,      &out->paused,
-                           &out->unmovable,    &out->quarantined,  &out->joined_ms,
-                           &out->seen_ms,      &out->silent_ms,    &out->drain_started_ms,
-                           &out->gpu_count,    &out->reserved_gpus };
+    int64_t *numbers[] = { &out->cpu_count,    &out->memory_mib,    &out->reserved_cpus,
+                           &out->reserved_mib, &out->running,       &out->paused,
+                           &out->unmovable,    &out->quarantined,   &out->joined_ms,
+                           &out->seen_ms,      &out->silent_ms,     &out->drain_started_ms,
+                           &out->gpu_count,    &out->reserved_gpus, &out->sole_copies };
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         *texts[i] = row_text(&row);
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
@@ -119,7 +126,7 @@ int store_nodes_report(struct store *db, const char *region, const char *id_or_n
         "SELECT n.id, coalesce(n.name, n.id), n.region,"
         "  CASE WHEN n.state = 'draining' AND held.sandboxes = 0 AND NOT EXISTS (SELECT FROM"
         "   stored_artifacts WHERE node_id = n.id AND state = 'wanted' AND unreferenced_at IS NULL)"
-        "   THEN 'drained' ELSE n.state END,"
+        "   AND (n.storage IS NULL OR sole.copies = 0) THEN 'drained' ELSE n.state END,"
         "  CASE WHEN is_foreign THEN 'quarantined' WHEN seen_at IS NULL THEN 'joining'"
         "   WHEN lost_at IS NOT NULL THEN 'lost'"
         "   WHEN silent_since IS NOT NULL OR " IS_UNWATCHED
@@ -134,13 +141,15 @@ int store_nodes_report(struct store *db, const char *region, const char *id_or_n
         "  n.cpu_count, n.memory_mib, held.cpu_count, held.memory_mib, running, paused, unmovable,"
         "  (SELECT count(*) FROM strays WHERE node_id = n.id AND NOT is_doomed),"
         "  unix_ms(joined_at), unix_ms(seen_at), unix_ms(silent_since), unix_ms(drain_started_at),"
-        "  (SELECT count(*) FROM gpus WHERE node_id = n.id), held.gpu_count"
+        "  (SELECT count(*) FROM gpus WHERE node_id = n.id), held.gpu_count, sole.copies"
         " FROM nodes n, LATERAL (SELECT count(*) AS sandboxes, sum(gpu_count) AS gpu_count,"
         "   sum(cpu_count) FILTER (WHERE state <> 'paused') AS cpu_count,"
         "   sum(memory_mib) FILTER (WHERE holds_memory) AS memory_mib,"
         "   count(*) FILTER (WHERE state <> 'paused') AS running,"
         "   count(*) FILTER (WHERE state = 'paused') AS paused, count(cannot_move) AS unmovable"
-        "  FROM sandboxes WHERE node_id = n.id) held"
+        "  FROM sandboxes WHERE node_id = n.id) held,"
+        "  LATERAL (SELECT count(*) AS copies" SOLE_COPIES
+        ") sole"
         " WHERE n.state <> 'removed' AND n.region = coalesce($1, n.region)"
         " AND coalesce($2, n.id) IN (n.id, n.name) ORDER BY n.id = $2 DESC, n.region, 2";
 

@@ -31,6 +31,7 @@ struct node_report {
     int64_t cpu_count, memory_mib, reserved_cpus, reserved_mib;
     int64_t gpu_count, reserved_gpus;
     int64_t running, paused, unmovable, quarantined;
+    int64_t sole_copies; /* tenants' templates and snapshots that its store lacks */
     int64_t joined_ms, seen_ms, silent_ms, drain_started_ms; /* 0: never */
 };
 

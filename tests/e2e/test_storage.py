@@ -243,6 +243,22 @@ def test_a_drain_rides_out_a_short_absence_of_the_store(fleet, start, step):
     assert (counter.next(sandbox.connect()), fleet.node_of(sandbox.sandbox_id)) == (1, second)
 
 
+def test_a_node_with_the_only_copy_of_a_snapshot_is_not_removed(fleet, start):
+    folder = start()
+    first, second = fleet.nodes
+    source = create_on(fleet, first)
+    source.files.write("a", "saved")
+    away = folder.rename(folder.with_name("away"))
+    snapshot = source.create_snapshot().snapshot_id
+    source.kill()
+    assert "the only copy of 1 " in fleet.cli("node", "remove", first.name).stderr
+
+    away.rename(folder)
+    drain(fleet, first)
+    assert fleet.cli("node", "remove", first.name).returncode == 0
+    assert create_on(fleet, second, templateID=snapshot).files.read("a") == "saved"
+
+
 @pytest.mark.sanitize
 def test_damage_in_the_store_is_noticed_and_mended(fleet, start):
     folder = start()
