@@ -10,7 +10,7 @@ from e2b import Sandbox
 
 from harness import wait_until
 from harness.images import write_layout
-from harness.lifecycle import Counter, detail
+from harness.lifecycle import Counter, await_pause, detail
 from harness.slim_cache import slim_cache
 
 pytestmark = pytest.mark.timeout(400)
@@ -257,6 +257,30 @@ def test_a_node_with_the_only_copy_of_a_snapshot_is_not_removed(fleet, start):
     drain(fleet, first)
     assert fleet.cli("node", "remove", first.name).returncode == 0
     assert create_on(fleet, second, templateID=snapshot).files.read("a") == "saved"
+
+
+def test_the_marks_of_kept_and_recovered_work_move_with_a_sandbox(fleet, start):
+    start()
+    first, second = fleet.nodes
+    owner = {"owner_lane": "ci", "task_status": "finished"}
+    running, paused = (create_on(fleet, first, metadata=owner) for _ in range(2))
+    for each in (running, paused):
+        path = f"/sandboxes/{each.sandbox_id}"
+        each.files.write("notes", "work")
+        fleet.api.put(f"{path}/metadata", json={"kept_reason": "no push"}).raise_for_status()
+        digest = fleet.api.post(f"{path}/survey").json()["digest"]
+        fleet.api.put(f"{path}/recovered", json={"digest": digest}).raise_for_status()
+    paused.pause()
+    drain(fleet, first)
+    assert fleet.node_of(running.sandbox_id) is second
+    assert "recoveredAt" in detail(fleet, running.sandbox_id)
+
+    running.files.write("notes", "more work")
+    running.set_timeout(1)
+    await_pause(fleet, running.sandbox_id)
+    report = fleet.api.post("/sandboxes/cleanup", json={"metadata": owner, "apply": True}).json()
+    killed = {each["sandboxID"]: each["killed"] for each in report["sandboxes"]}
+    assert killed == {running.sandbox_id: False, paused.sandbox_id: True}
 
 
 @pytest.mark.sanitize

@@ -11,6 +11,7 @@ from .namespaces import run
 from .paths import CACHE
 
 PROGRAMS = ["bash", "cat", "head", "mkfifo", "seq", "sha256sum", "sleep", "socat", "sync"]
+PROGRAMS += ["cut", "find", "sed", "sort", "stat", "tr", "xargs"]  # for a survey
 FOLDERS = [".paddock", "bin", "dev", "etc", "home/user", "proc", "root", "sys", "tmp", "workspace"]
 
 
