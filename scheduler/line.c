@@ -3,7 +3,6 @@
 #include <nng/protocol/reqrep0/req.h>
 
 #include "base/text.h"
-#include "tls/bridge.h"
 #include "wire/protocol.h"
 
 /* Returns 0 or an NNG error. */
@@ -20,15 +19,6 @@ static int open_socket(nng_socket *socket)
     return 0;
 }
 
-static int dial(struct line *line, const char *url, struct error *err)
-{
-    nng_dialer_close(line->dialer);
-    int status = nng_socket_id(line->socket) > 0 ? 0 : open_socket(&line->socket);
-    if (status == 0)
-        status = nng_dial(line->socket, url, &line->dialer, NNG_FLAG_NONBLOCK);
-    return status ? error_set(err, ERR_INVALID, "dial %s: %s", url, nng_strerror(status)) : 0;
-}
-
 static int dial_gateway(struct line *line, struct error *err)
 {
     line->gateway = tls_gateway_outward(err);
@@ -36,7 +26,8 @@ static int dial_gateway(struct line *line, struct error *err)
         return -1;
     tls_gateway_aim(line->gateway, line->address);
     auto_free char *url = xasprintf("abstract://%s", tls_gateway_name(line->gateway));
-    return dial(line, url, err);
+    int status = open_socket(&line->socket) ?: nng_dial(line->socket, url, NULL, NNG_FLAG_NONBLOCK);
+    return status ? error_set(err, ERR_INTERNAL, "dial %s: %s", url, nng_strerror(status)) : 0;
 }
 
 int line_aim(struct line *line, const char *address, struct error *err)
@@ -46,10 +37,7 @@ int line_aim(struct line *line, const char *address, struct error *err)
     free(line->address);
     line->address = address ? xstrdup(address) : NULL;
     line_redial(line);
-    if (!address || line->gateway)
-        return 0;
-    return text_after(address, TLS_ADDRESS_PREFIX) ? dial_gateway(line, err)
-                                                   : dial(line, address, err);
+    return address && !line->gateway ? dial_gateway(line, err) : 0;
 }
 
 void line_redial(struct line *line)

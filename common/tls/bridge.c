@@ -19,6 +19,7 @@
 struct tls_bridges {
     gnutls_certificate_credentials_t credentials;
     gnutls_priority_t priorities;
+    bool has_identity;
     int stop_fd;
     pthread_mutex_t lock;
     pthread_cond_t emptied;
@@ -47,7 +48,8 @@ static int load_credentials(struct tls_bridges *bridges, const struct tls_pem *o
 struct tls_bridges *tls_bridges_new(const struct tls_pem *own, struct error *err)
 {
     struct tls_bridges *bridges = xmalloc(sizeof *bridges);
-    *bridges = (struct tls_bridges){ .stop_fd = eventfd(0, EFD_CLOEXEC),
+    *bridges = (struct tls_bridges){ .has_identity = own,
+                                     .stop_fd = eventfd(0, EFD_CLOEXEC),
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .emptied = PTHREAD_COND_INITIALIZER };
     if ((bridges->stop_fd < 0 && error_system(err, "eventfd") < 0) ||
@@ -133,7 +135,7 @@ static void *run(void *argument)
     int status =
         bridge->is_greeted ? 0 : shake_hands(bridge, GNUTLS_SERVER, deadline_in(HANDSHAKE_MS));
     if (status == 0)
-        pump_run(bridge->session, bridge->plain, owner->stop_fd);
+        pump_run(bridge->session, bridge->secure, bridge->plain, owner->stop_fd);
     else
         log_debug("TLS handshake: %s", gnutls_strerror(status));
     bridge_release(&bridge);
@@ -173,6 +175,7 @@ static int make_pair(int *near, int *far, struct error *err)
 int tls_accept_for(struct tls_bridges *bridges, int fd, int plain, struct error *err)
 {
     auto_bridge struct bridge *bridge = bridge_new(bridges, fd, plain);
+    bridge->is_greeted = !bridges->has_identity;
     return launch(&bridge, err);
 }
 
@@ -203,10 +206,12 @@ int tls_dial_for(struct tls_bridges *bridges, const char *address, int64_t deadl
 {
     auto_bridge struct bridge *bridge = bridge_new(bridges, -1, plain);
     const char *place = tls_address_place(address);
-    if (place == address)
-        return error_set(err, ERR_INVALID, "%s has no pin", address);
     if (socket_dial(place, deadline, &bridge->secure, err) < 0)
         return -1;
+    if (place == address) {
+        bridge->is_greeted = true;
+        return launch(&bridge, err);
+    }
     int status = shake_hands(bridge, GNUTLS_CLIENT, deadline);
     if (status < 0)
         return error_set(err, ERR_UNAVAILABLE, "TLS with %s: %s", place, gnutls_strerror(status));

@@ -17,6 +17,9 @@
 #define DIAL_MS 3000
 #define GREETING_MS 3000
 #define REST_MS 100 /* after a failure that may last, such as a lack of descriptors */
+/* After each failed dial, or a region whose nodes are all down would keep its scheduler busy. */
+#define REST_STEP_MS 25
+#define LONGEST_REST_MS 1000
 
 #define LOCAL_PREFIX "unix:@"
 
@@ -26,12 +29,19 @@ struct tls_gateway {
     int listener, stop_fd;
     int (*admit)(struct tls_gateway *gateway, int fd, struct error *err); /* takes `fd` */
     pthread_t thread;
+    int rest_ms;
 
     pthread_mutex_t lock;
     char *target;
     int current; /* a copy of the newest local connection, to cut it by */
     struct error failure;
 };
+
+static char *address_of_url(const char *url)
+{
+    const char *path = text_after(url, "ipc://");
+    return path ? xasprintf("unix:%s", path) : xstrdup(text_after(url, "tcp://") ?: url);
+}
 
 /* NNG takes a failure to send its greeting for the end of its own dialer or listener. */
 static int await_greeting(int local, struct error *err)
@@ -68,6 +78,14 @@ static char *make_current(struct tls_gateway *gateway, int local)
     return xstrdup(gateway->target);
 }
 
+static void note_outcome(struct tls_gateway *gateway, const struct error *failure)
+{
+    WITH_LOCK(&gateway->lock);
+    gateway->failure = failure ? *failure : (struct error){ 0 };
+    if (failure)
+        fd_release(&gateway->current);
+}
+
 static int admit_outward(struct tls_gateway *gateway, int fd, struct error *err)
 {
     auto_fd int local = fd;
@@ -78,10 +96,9 @@ static int admit_outward(struct tls_gateway *gateway, int fd, struct error *err)
         return 0;
 
     int result = tls_dial_for(gateway->bridges, target, deadline_in(DIAL_MS), fd_take(&local), err);
-    WITH_LOCK(&gateway->lock);
-    gateway->failure = result < 0 ? *err : (struct error){ 0 };
-    if (result < 0)
-        fd_release(&gateway->current);
+    note_outcome(gateway, result < 0 ? err : NULL);
+    gateway->rest_ms = result < 0 ? MIN(gateway->rest_ms + REST_STEP_MS, LONGEST_REST_MS) : 0;
+    poll(&(struct pollfd){ gateway->stop_fd, POLLIN }, 1, gateway->rest_ms);
     return 0;
 }
 
@@ -137,7 +154,8 @@ static struct tls_gateway *gateway_new(const char *address, const struct tls_pem
 struct tls_gateway *tls_gateway_inward(const char *address, const struct tls_pem *own,
                                        struct error *err)
 {
-    return gateway_new(address, own, err);
+    auto_free char *place = address_of_url(address);
+    return gateway_new(place, own, err);
 }
 
 struct tls_gateway *tls_gateway_outward(struct error *err)
@@ -163,7 +181,7 @@ void tls_gateway_aim(struct tls_gateway *gateway, const char *address)
 {
     WITH_LOCK(&gateway->lock);
     free(gateway->target);
-    gateway->target = address ? xstrdup(address) : NULL;
+    gateway->target = address ? address_of_url(address) : NULL;
     shutdown(gateway->current, SHUT_RDWR);
     fd_release(&gateway->current);
 }

@@ -35,6 +35,29 @@ static bool must_wait(ssize_t status)
     return status < 0 && !gnutls_error_is_fatal((int)status);
 }
 
+static ssize_t as_tls_status(ssize_t result)
+{
+    return result >= 0 ? result : errno == EAGAIN ? GNUTLS_E_AGAIN : GNUTLS_E_PREMATURE_TERMINATION;
+}
+
+static ssize_t send_out(struct pump *pump)
+{
+    const struct lane *lane = &pump->out;
+    const char *data = lane->data + lane->start;
+    size_t len = lane->end - lane->start;
+    if (pump->session)
+        return lane->is_dry ? gnutls_bye(pump->session, GNUTLS_SHUT_WR)
+                            : gnutls_record_send(pump->session, data, len);
+    return as_tls_status(lane->is_dry ? shutdown(pump->secure, SHUT_WR)
+                                      : send(pump->secure, data, len, MSG_NOSIGNAL));
+}
+
+static ssize_t receive_in(struct pump *pump, char *data, size_t capacity)
+{
+    return pump->session ? gnutls_record_recv(pump->session, data, capacity)
+                         : as_tls_status(recv(pump->secure, data, capacity, 0));
+}
+
 /* These two return whether they got any further. */
 
 static bool step_out(struct pump *pump)
@@ -51,9 +74,7 @@ static bool step_out(struct pump *pump)
         lane->is_dry = got <= 0;
     }
 
-    ssize_t sent = lane->is_dry ? gnutls_bye(pump->session, GNUTLS_SHUT_WR)
-                                : gnutls_record_send(pump->session, lane->data + lane->start,
-                                                     lane->end - lane->start);
+    ssize_t sent = send_out(pump);
     if (must_wait(sent))
         return false;
     lane->start += MAX(sent, 0);
@@ -68,8 +89,7 @@ static bool fill_in(struct pump *pump)
     struct lane *lane = &pump->in;
     lane->start = lane->end = 0;
     while (lane->end < BLOCK_SIZE && !lane->is_dry) {
-        ssize_t got =
-            gnutls_record_recv(pump->session, lane->data + lane->end, BLOCK_SIZE - lane->end);
+        ssize_t got = receive_in(pump, lane->data + lane->end, BLOCK_SIZE - lane->end);
         if (must_wait(got))
             break;
         lane->end += MAX(got, 0);
@@ -136,11 +156,11 @@ static bool await_sockets(struct pump *pump, int stop_fd, bool is_busy)
     return !fds[0].revents && (ready != 0 || is_busy);
 }
 
-void pump_run(gnutls_session_t session, int plain, int stop_fd)
+void pump_run(gnutls_session_t session, int secure, int plain, int stop_fd)
 {
     auto_free char *blocks = xmalloc(2 * BLOCK_SIZE);
-    struct pump *pump = &(struct pump){ session, plain, gnutls_transport_get_int(session),
-                                        .out.data = blocks, .in.data = blocks + BLOCK_SIZE };
+    struct pump *pump = &(struct pump){ session, plain, secure, .out.data = blocks,
+                                        .in.data = blocks + BLOCK_SIZE };
     bool is_busy;
     do {
         int steps = 0;

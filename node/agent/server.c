@@ -3,6 +3,7 @@
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/rep.h>
 #include <sodium.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -27,7 +28,7 @@ struct channel {
 
 struct server {
     nng_socket socket;
-    struct tls_gateway *gateway; /* or NULL */
+    struct tls_gateway *gateway;
     nng_aio *receiving;
     const char *credential;
     uint8_t credential_hash[crypto_hash_sha256_BYTES];
@@ -164,6 +165,15 @@ static void *serve(void *argument)
     return NULL;
 }
 
+/* Any user of this machine could reach the gateway's inner socket. */
+static void refuse_strangers(nng_pipe pipe, UNUSED nng_pipe_ev event, UNUSED void *context)
+{
+    uint64_t pid = 0;
+    nng_pipe_get_uint64(pipe, NNG_OPT_IPC_PEER_PID, &pid);
+    if (pid != (uint64_t)getpid())
+        nng_pipe_close(pipe);
+}
+
 static int listen_on(struct server *server, const char *url)
 {
     int failure = nng_aio_alloc(&server->receiving, NULL, NULL);
@@ -172,7 +182,7 @@ static int listen_on(struct server *server, const char *url)
     if (!failure)
         failure = nng_socket_set_size(server->socket, NNG_OPT_RECVMAXSZ, MAX_REQUEST_LEN);
     if (!failure)
-        failure = nng_socket_set_bool(server->socket, NNG_OPT_TCP_KEEPALIVE, true);
+        failure = nng_pipe_notify(server->socket, NNG_PIPE_EV_ADD_PRE, refuse_strangers, NULL);
     return failure ? failure : nng_listen(server->socket, url, NULL, 0);
 }
 
@@ -184,16 +194,14 @@ struct server *server_new(const char *url, const char *credential, const struct 
     crypto_hash_sha256(server->credential_hash, (const uint8_t *)credential, strlen(credential));
 
     /* Callers show no certificate: they prove themselves by knowing the credential's hash. */
-    if (pem && !(server->gateway = tls_gateway_inward(url, pem, err))) {
+    if (!(server->gateway = tls_gateway_inward(url, pem, err))) {
         server_free(server);
         return NULL;
     }
-    auto_free char *inner =
-        pem ? xasprintf("abstract://%s", tls_gateway_name(server->gateway)) : NULL;
-    int failure = listen_on(server, pem ? inner : url);
+    auto_free char *inner = xasprintf("abstract://%s", tls_gateway_name(server->gateway));
+    int failure = listen_on(server, inner);
     if (failure) {
-        error_format(err, failure == NNG_EADDRINUSE ? ERR_EXISTS : ERR_INVALID, "listen on %s: %s",
-                     url, nng_strerror(failure));
+        error_format(err, ERR_INTERNAL, "listen for %s: %s", url, nng_strerror(failure));
         server_stop(server);
         server_free(server);
         return NULL;

@@ -1,6 +1,7 @@
 """Running sandboxes outlive every service."""
 
 import signal
+import socket
 import time
 
 import pytest
@@ -82,3 +83,14 @@ def test_readiness_follows_the_database_and_health_does_not(private_cluster):
         assert "database" in refused.json()["message"]
     wait_until(private_cluster.is_ready, "readiness")
     assert private_cluster.sandbox_ids() == []
+
+
+@pytest.mark.sanitize
+def test_a_caller_that_hangs_up_at_once_does_not_leave_the_node_deaf(private_cluster):
+    cluster = private_cluster
+    (node,) = cluster.sql("SELECT control_url FROM nodes")
+    with cluster.frozen("node"), socket.socket(socket.AF_UNIX) as caller:
+        caller.connect(node["control_url"].removeprefix("ipc://"))
+
+    cluster.kill("scheduler")
+    assert cluster.create()["sandboxID"]
