@@ -84,7 +84,9 @@ def test_the_private_postgres_is_durable_and_off_the_network(cluster):
 
 def test_every_row_has_a_tenant_and_a_region(cluster):
     without = cluster.sql("""
-        SELECT table_name FROM information_schema.columns WHERE table_schema = 'public'
+        SELECT table_name FROM information_schema.columns
+        JOIN information_schema.tables USING (table_schema, table_name)
+        WHERE table_schema = 'public' AND table_type = 'BASE TABLE'
         GROUP BY table_name
         HAVING count(*) FILTER (WHERE column_name IN ('tenant_id', 'region')) < 2
     """)
