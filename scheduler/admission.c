@@ -2,7 +2,7 @@
 
 #include <utlist.h>
 
-#include "base/text.h"
+#include "fleet.h"
 #include "store/gpus.h"
 #include "store/observed.h"
 
@@ -24,17 +24,34 @@ struct demand admission_demand(const struct scheduler *scheduler, const char *ru
                             settings->cpu_overcommit_percent };
 }
 
-int admission_choose(struct scheduler *scheduler, int64_t operation_id, const struct demand *demand,
-                     struct arena *arena, const struct candidate **out, struct error *why,
-                     struct error *err)
+/* These two leave *out NULL, and say `why`, if no node will do. */
+
+static int choose_among(struct admission *admission, int64_t operation_id,
+                        const struct demand *demand, const struct node_sample *among,
+                        const struct candidate **out, struct error *why, struct error *err)
 {
+    struct scheduler *scheduler = admission->scheduler;
     struct candidate *nodes;
     size_t count;
-    if (store_node_candidates(scheduler->db, scheduler->epoch, operation_id, arena, &nodes, &count,
-                              err) < 0)
+    if (store_node_candidates(scheduler->db, scheduler->epoch, operation_id, among,
+                              admission->arena, &nodes, &count, err) < 0)
         return -1;
     *out = placement_choose(demand, nodes, count, why);
     return 0;
+}
+
+/* The best of a few is nearly as good as the best of all, and costs the same in any fleet. */
+static int choose(struct admission *admission, int64_t operation_id, const struct demand *demand,
+                  const struct candidate **out, struct error *why, struct error *err)
+{
+    struct node_sample sample;
+    if (fleet_sample(admission->scheduler, &sample)) {
+        if (choose_among(admission, operation_id, demand, &sample, out, why, err) < 0)
+            return -1;
+        if (*out && (*out)->has_artifact)
+            return 0;
+    }
+    return choose_among(admission, operation_id, demand, NULL, out, why, err);
 }
 
 /* These two return 1 if there is room, 0 and `why` if not, or -1. */
@@ -51,7 +68,7 @@ static int place(struct admission *admission, struct due_operation *due, struct 
     demand.gpu_count = size->gpu_count;
     demand.gpu_memory_mib = size->gpu_memory_mib;
     const struct candidate *node;
-    if (admission_choose(scheduler, due->id, &demand, admission->arena, &node, why, err) < 0)
+    if (choose(admission, due->id, &demand, &node, why, err) < 0)
         return -1;
     if (!node)
         return 0;
@@ -73,15 +90,14 @@ static int wake(struct admission *admission, const struct due_operation *due, st
     struct scheduler *scheduler = admission->scheduler;
     struct candidate *nodes;
     size_t count;
-    if (store_node_candidates(scheduler->db, scheduler->epoch, due->id, admission->arena, &nodes,
-                              &count, err) < 0)
+    if (store_node_candidates(scheduler->db, scheduler->epoch, due->id,
+                              &(struct node_sample){ { due->node_id }, 1 }, admission->arena,
+                              &nodes, &count, err) < 0)
         return -1;
 
     struct demand demand = admission_demand(scheduler, "", due->waking_mib, due->waking_cpus);
-    for (size_t i = 0; i < count; i++) {
-        if (text_equal(nodes[i].id, due->node_id) && placement_has_room(&demand, &nodes[i]))
-            return 1;
-    }
+    if (count > 0 && placement_has_room(&demand, nodes))
+        return 1;
     error_format(why, ERR_UNAVAILABLE,
                  "the sandbox stays paused, since its node is full: kill or pause another");
     return 0;

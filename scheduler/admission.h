@@ -27,7 +27,3 @@ enum verdict admission_decide(struct admission *admission, struct due_operation 
 /* With the operator's overcommit settings. */
 struct demand admission_demand(const struct scheduler *scheduler, const char *runtime,
                                uint64_t memory_mib, uint64_t cpu_count);
-/* placement_choose among the nodes of now. Leaves *out NULL, and says `why`, if none will do. */
-int admission_choose(struct scheduler *scheduler, int64_t operation_id, const struct demand *demand,
-                     struct arena *arena, const struct candidate **out, struct error *why,
-                     struct error *err);

@@ -5,7 +5,6 @@
 
 #include "base/id.h"
 #include "base/log.h"
-#include "store/nodes.h"
 #include "wire/protocol.h"
 
 struct peer *fleet_find(struct scheduler *scheduler, const char *node_id)
@@ -13,6 +12,21 @@ struct peer *fleet_find(struct scheduler *scheduler, const char *node_id)
     struct peer *peer;
     HASH_FIND_STR(scheduler->peers, node_id, peer);
     return peer;
+}
+
+bool fleet_sample(struct scheduler *scheduler, struct node_sample *out)
+{
+    size_t total = HASH_COUNT(scheduler->peers);
+    if (total <= NODE_SAMPLE_SIZE)
+        return false;
+    out->count = 0;
+    for (size_t seen = 0; seen < total && out->count < NODE_SAMPLE_SIZE; seen++) {
+        struct peer *peer = scheduler->next_sampled ?: scheduler->peers;
+        scheduler->next_sampled = peer->hh.next;
+        if (peer->conversation.ready && !peer->is_removed)
+            out->ids[out->count++] = peer->id;
+    }
+    return true;
 }
 
 void peer_forget_conversation(struct peer *peer)

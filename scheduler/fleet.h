@@ -5,6 +5,7 @@
 
 #include "line.h"
 #include "scheduler.h"
+#include "store/nodes.h"
 
 /* What liveness.c knows of a node. It starts afresh in each term, and after each silence. */
 struct conversation {
@@ -39,6 +40,8 @@ struct peer {
 /* Brings the table up to date with the database. */
 int fleet_roll_call(struct scheduler *scheduler, struct error *err);
 void fleet_release(struct scheduler *scheduler);
+/* The next few nodes in turn. False if the region has no more than that. */
+bool fleet_sample(struct scheduler *scheduler, struct node_sample *out);
 /* NULL for a node that is not known yet. */
 struct peer *fleet_find(struct scheduler *scheduler, const char *node_id);
 

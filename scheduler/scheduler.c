@@ -55,7 +55,7 @@ static int connect_database(struct scheduler *scheduler, struct error *err)
 {
     if (store_connect(scheduler->settings.database_url, &scheduler->db, err) < 0 ||
         store_limit_stalls(scheduler->db, LEASE_MS, err) < 0 ||
-        store_migrate(scheduler->db, err) < 0 ||
+        store_migrate(scheduler->db, err) < 0 || store_keep_plans(scheduler->db, err) < 0 ||
         store_cluster_get(scheduler->db, &scheduler->term_arena, &scheduler->cluster, err) < 0)
         return -1;
     return store_listen(scheduler->db, CHANNEL_QUEUED, err);

@@ -26,6 +26,7 @@ struct scheduler {
     struct scheduler_settings settings;
     struct rpc rpc;
     struct peer *peers; /* a uthash table by node id; outlives terms */
+    struct peer *next_sampled;
 
     struct store *db;
     int64_t epoch; /* 0 while another leads */

@@ -87,7 +87,7 @@ int store_artifact_copied(struct store *db, const struct artifact_copy *copy, st
         "INSERT INTO artifact_copies (artifact_id, tenant_id, region, node_id)"
         " SELECT a.id, a.tenant_id, region, n.id FROM artifacts a JOIN nodes n USING (region)"
         " WHERE a.id = $1 AND n.id = $2 ON CONFLICT DO NOTHING";
-    return store_change(db, sql, PARAMS(P_TEXT(copy->artifact_id), P_TEXT(copy->node_id)), err);
+    return store_defer(db, sql, PARAMS(P_TEXT(copy->artifact_id), P_TEXT(copy->node_id)), err);
 }
 
 int store_snapshot_made(struct store *db, const char *id, const char *node_id,

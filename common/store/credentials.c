@@ -62,7 +62,7 @@ int store_token_holder_add(struct store *db, const char *sandbox_id, const char 
         "INSERT INTO token_holders SELECT id, $2, tenant_id, region FROM sandboxes WHERE id = $1"
         " AND NOT EXISTS (SELECT FROM token_holders WHERE sandbox_id = $1 AND secret_id = $2)"
         " FOR KEY SHARE ON CONFLICT DO NOTHING";
-    return store_change(db, sql, PARAMS(P_TEXT(sandbox_id), P_TEXT(secret_id)), err);
+    return store_defer(db, sql, PARAMS(P_TEXT(sandbox_id), P_TEXT(secret_id)), err);
 }
 
 int store_token_holders(struct store *db, const char *sandbox_id, struct arena *arena,

@@ -12,10 +12,10 @@ int store_event_add(struct store *db, const char *sandbox_id, const char *node_i
         "       UNION ALL SELECT id, tenant_id, region, node_id FROM ended_sandboxes) s"
         " WHERE id = $1 AND ($2::text IS NULL OR node_id = $2)";
 
-    return store_change(db, sql,
-                        PARAMS(P_TEXT(sandbox_id), P_TEXT(node_id), P_INT(event->time_ms),
-                               P_TEXT(event->level), P_TEXT(event->kind), P_TEXT(event->message)),
-                        err);
+    return store_defer(db, sql,
+                       PARAMS(P_TEXT(sandbox_id), P_TEXT(node_id), P_INT(event->time_ms),
+                              P_TEXT(event->level), P_TEXT(event->kind), P_TEXT(event->message)),
+                       err);
 }
 
 /* clang-format off */

@@ -56,8 +56,7 @@ int store_node_seen(struct store *db, const char *id, uint64_t journal_cursor, i
         "UPDATE nodes SET journal_cursor = $2, ready_epoch = nullif($3::bigint, 0), seen_at = "
         "now(),"
         "  silent_since = NULL, problem = NULL, is_foreign = false, lost_at = NULL WHERE id = $1";
-    return store_change(db, sql, PARAMS(P_TEXT(id), P_INT(journal_cursor), P_INT(ready_epoch)),
-                        err);
+    return store_defer(db, sql, PARAMS(P_TEXT(id), P_INT(journal_cursor), P_INT(ready_epoch)), err);
 }
 
 int store_node_silent(struct store *db, const char *id, const char *problem, bool is_foreign,
@@ -80,8 +79,8 @@ int store_node_silent(struct store *db, const char *id, const char *problem, boo
     "  WHERE o.state <> 'done' AND ever_sent AND kind IN " NEEDING_ROOM \
     " GROUP BY s.node_id)" \
     " SELECT n.id, array_to_string(n.runtimes, ',')," \
-    "  n.memory_mib, coalesce(held.memory_mib, 0) + coalesce(coming.memory_mib, 0)," \
-    "  n.cpu_count, coalesce(held.cpu_count, 0) + coalesce(coming.cpu_count, 0)," \
+    "  n.memory_mib, n.held_mib + coalesce(coming.memory_mib, 0)," \
+    "  n.cpu_count, n.held_cpus + coalesce(coming.cpu_count, 0)," \
     "  cards.fitting, cards.free," \
     "  o.artifact_id IS NULL OR copy.id IS NOT NULL, nullif(copy.id, o.artifact_id)," \
     "  EXISTS (SELECT FROM whole_artifacts w" \
@@ -96,11 +95,10 @@ int store_node_silent(struct store *db, const char *id, const char *problem, boo
     "   WHERE a.id = o.artifact_id OR a.name = wanted.name" \
     "   ORDER BY a.id = o.artifact_id DESC LIMIT 1) copy ON true," \
     "  LATERAL (SELECT count(*) AS fitting, count(*) - count(sandbox_id) AS free FROM gpu_holders" \
-    "   WHERE node_id = n.id AND memory_mib >= o.gpu_memory_mib) cards," \
-    "  LATERAL (SELECT sum(memory_mib) AS memory_mib," \
-    "    sum(cpu_count) FILTER (WHERE state <> 'paused') AS cpu_count" \
-    "   FROM sandboxes WHERE node_id = n.id AND holds_memory) held" \
+    "   WHERE node_id = n.id AND memory_mib >= o.gpu_memory_mib) cards" \
     " WHERE n.ready_epoch = $1 AND n.state <> 'removed'"
+#define WISH_OF_OPERATION \
+    "SELECT o.*, gpu_memory_mib FROM operations o JOIN sandboxes s ON s.id = sandbox_id WHERE o.id = $2"
 /* clang-format on */
 
 static int read_candidates(const PGresult *rows, struct arena *arena, struct candidate **out,
@@ -132,14 +130,17 @@ static int read_candidates(const PGresult *rows, struct arena *arena, struct can
 }
 
 int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
-                          struct arena *arena, struct candidate **out, size_t *count,
-                          struct error *err)
+                          const struct node_sample *among, struct arena *arena,
+                          struct candidate **out, size_t *count, struct error *err)
 {
-    static const char sql[] = CANDIDATES(
-        "SELECT o.*, gpu_memory_mib FROM operations o"
-        " JOIN sandboxes s ON s.id = sandbox_id WHERE o.id = $2");
+    static const char of_all[] = CANDIDATES(WISH_OF_OPERATION);
+    static const char of_some[] = CANDIDATES(WISH_OF_OPERATION) " AND n.id = ANY ($3)";
     auto_result PGresult *rows =
-        store_query(db, sql, PARAMS(P_INT(epoch), P_INT(operation_id)), err);
+        among
+            ? store_query(
+                  db, of_some,
+                  PARAMS(P_INT(epoch), P_INT(operation_id), P_TEXTS(among->ids, among->count)), err)
+            : store_query(db, of_all, PARAMS(P_INT(epoch), P_INT(operation_id)), err);
     return read_candidates(rows, arena, out, count);
 }
 

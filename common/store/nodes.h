@@ -42,10 +42,17 @@ struct candidate {
     bool is_busy;   /* with as many starts as it can work on */
 };
 
-/* The nodes that might take the sandbox of `operation_id`. */
+#define NODE_SAMPLE_SIZE 8
+
+struct node_sample {
+    const char *ids[NODE_SAMPLE_SIZE];
+    size_t count;
+};
+
+/* The nodes that might take the sandbox of `operation_id`. `among` may be NULL, for all. */
 int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
-                          struct arena *arena, struct candidate **out, size_t *count,
-                          struct error *err);
+                          const struct node_sample *among, struct arena *arena,
+                          struct candidate **out, size_t *count, struct error *err);
 /*
  * Those that share the storage of the sandbox's node, itself included. With a `runtime`, only those
  * that have the same version of it.

@@ -37,9 +37,9 @@ static int move_to_history(struct store *db, const Control__Status *status, stru
         " WHERE sandbox_id = $1 AND state <> 'done'";
 
     const char *id = status->sandbox_id, *reason = status->end_reason;
-    if (store_change(db, move, PARAMS(P_TEXT(id), P_INT(status->changed_ms), P_TEXT(reason)), err))
+    if (store_defer(db, move, PARAMS(P_TEXT(id), P_INT(status->changed_ms), P_TEXT(reason)), err))
         return -1;
-    if (store_change(db, close, PARAMS(P_TEXT(id), P_INT(ERR_NOT_FOUND), P_TEXT(reason)), err) < 0)
+    if (store_defer(db, close, PARAMS(P_TEXT(id), P_INT(ERR_NOT_FOUND), P_TEXT(reason)), err) < 0)
         return -1;
     return store_build_close(db, status, err);
 }

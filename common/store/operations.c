@@ -158,7 +158,7 @@ int store_operation_mark_sent(struct store *db, int64_t id, struct error *err)
         "  WHERE id = $1 AND state = 'queued' RETURNING sandbox_id, kind)"
         " UPDATE sandboxes SET may_be_awake = true FROM sent"
         " WHERE id = sandbox_id AND (in_transit OR kind IN ('resume', 'rollback'))";
-    return store_change(db, sql, PARAMS(P_INT(id)), err);
+    return store_defer(db, sql, PARAMS(P_INT(id)), err);
 }
 
 int store_operation_postpone(struct store *db, int64_t id, int64_t delay_ms, struct error *err)
@@ -188,10 +188,10 @@ int store_operation_finish(struct store *db, int64_t id, const struct error *fai
         "UPDATE operations SET state = 'done', done_at = now(), error_code = nullif($2, 0),"
         "  error_message = $3, idempotency_key = CASE WHEN $2 = 0 THEN idempotency_key END"
         " WHERE id = $1 AND state <> 'done'";
-    return store_change(db, sql,
-                        PARAMS(P_INT(id), P_INT(failure ? failure->code : 0),
-                               P_TEXT(failure ? failure->message : NULL)),
-                        err);
+    return store_defer(db, sql,
+                       PARAMS(P_INT(id), P_INT(failure ? failure->code : 0),
+                              P_TEXT(failure ? failure->message : NULL)),
+                       err);
 }
 
 int store_operations_recover(struct store *db, const char *region, struct error *err)

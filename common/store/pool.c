@@ -108,12 +108,14 @@ void store_release(struct store **holder)
     if (!db)
         return;
 
+    store_settle(db, &(struct error){ 0 });
     PGTransactionStatusType status = PQtransactionStatus(db->connection);
     if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
         PQclear(PQexec(db->connection, "ROLLBACK"));
 
     struct store_pool *pool = db->pool;
-    if (PQtransactionStatus(db->connection) != PQTRANS_IDLE)
+    if (PQtransactionStatus(db->connection) != PQTRANS_IDLE ||
+        PQpipelineStatus(db->connection) != PQ_PIPELINE_OFF)
         store_free(TAKE(db));
     take_back(pool, db);
 }

@@ -137,35 +137,107 @@ static size_t statement_slot(struct store *db, const char *sql)
     return slot;
 }
 
+/* Sends all that is queued. Returns the result of the first statement that failed, or the last. */
+static PGresult *collect(struct store *db, struct error *err)
+{
+    PGresult *kept = NULL;
+    bool is_connected = PQpipelineSync(db->connection);
+    for (; is_connected && db->queued > 0; db->queued--) {
+        for (PGresult *result; (result = PQgetResult(db->connection));) {
+            bool has_failed = kept && PQresultStatus(kept) == PGRES_FATAL_ERROR;
+            PQclear(has_failed ? result : kept);
+            kept = has_failed ? kept : result;
+        }
+        is_connected = PQstatus(db->connection) == CONNECTION_OK;
+    }
+    db->queued = 0;
+
+    /* Outside a transaction it is the sync that commits, which may yet fail. */
+    auto_result PGresult *sync = is_connected ? PQgetResult(db->connection) : NULL;
+    if (PQresultStatus(sync) != PGRES_PIPELINE_SYNC || !PQexitPipelineMode(db->connection)) {
+        PQclear(kept);
+        kept = NULL;
+    }
+    return checked(db, kept, err);
+}
+
+int store_settle(struct store *db, struct error *err)
+{
+    if (!db->queued)
+        return 0;
+    auto_result PGresult *last = collect(db, err);
+    return last ? 0 : -1;
+}
+
+/* NULL on failure. */
+static const char *prepare(struct store *db, const char *sql, struct arena *arena,
+                           struct error *err)
+{
+    size_t slot = statement_slot(db, sql);
+    const char *name = arena_printf(arena, "s%zu", slot);
+    if (db->statements[slot].sql)
+        return name;
+    if (store_settle(db, err) < 0)
+        return NULL;
+    auto_result PGresult *prepared =
+        checked(db, PQprepare(db->connection, name, sql, 0, NULL), err);
+    db->statements[slot].sql = prepared ? sql : NULL;
+    return prepared ? name : NULL;
+}
+
+int store_queue(struct store *db, const char *sql, const struct param *params, size_t count,
+                struct error *err)
+{
+    auto_arena struct arena arena = { 0 };
+    const char *name = prepare(db, sql, &arena, err);
+    if (!name)
+        return -1;
+    struct arguments args = encode_params(&arena, params, count);
+    if (!PQenterPipelineMode(db->connection) ||
+        !PQsendQueryPrepared(db->connection, name, (int)count, args.values, args.lengths,
+                             args.binary, 0))
+        return checked(db, NULL, err) ? 0 : -1;
+    db->queued++;
+    return 0;
+}
+
 PGresult *store_query(struct store *db, const char *sql, const struct param *params, size_t count,
                       struct error *err)
 {
-    size_t slot = statement_slot(db, sql);
-    char name[24];
-    snprintf(name, sizeof name, "s%zu", slot);
-    if (!db->statements[slot].sql) {
-        auto_result PGresult *prepared =
-            checked(db, PQprepare(db->connection, name, sql, 0, NULL), err);
-        if (!prepared)
-            return NULL;
-        db->statements[slot].sql = sql;
-    }
+    if (db->queued && db->statements[statement_slot(db, sql)].sql)
+        return store_queue(db, sql, params, count, err) < 0 ? NULL : collect(db, err);
 
     auto_arena struct arena arena = { 0 };
+    const char *name = prepare(db, sql, &arena, err);
+    if (!name)
+        return NULL;
     struct arguments args = encode_params(&arena, params, count);
     PGresult *result =
         PQexecPrepared(db->connection, name, (int)count, args.values, args.lengths, args.binary, 0);
     return checked(db, result, err);
 }
 
+int store_defer(struct store *db, const char *sql, const struct param *params, size_t count,
+                struct error *err)
+{
+    bool is_in_transaction = db->queued || PQtransactionStatus(db->connection) == PQTRANS_INTRANS;
+    return (is_in_transaction ? store_queue : store_change)(db, sql, params, count, err);
+}
+
 PGresult *store_query_planned(struct store *db, const char *sql, const struct param *params,
                               size_t count, struct error *err)
 {
+    /* Undoes store_keep_plans to the end of the transaction, or else of this statement. */
+    static const char replan[] = "SELECT set_config('plan_cache_mode', 'auto', true)";
+    if (store_queue(db, replan, NO_PARAMS, err) < 0)
+        return NULL;
     auto_arena struct arena arena = { 0 };
     struct arguments args = encode_params(&arena, params, count);
-    PGresult *result = PQexecParams(db->connection, sql, (int)count, NULL, args.values,
-                                    args.lengths, args.binary, 0);
-    return checked(db, result, err);
+    if (!PQsendQueryParams(db->connection, sql, (int)count, NULL, args.values, args.lengths,
+                           args.binary, 0))
+        return checked(db, NULL, err);
+    db->queued++;
+    return collect(db, err);
 }
 
 int store_run(struct store *db, const char *sql, const struct param *params, size_t count,
@@ -183,13 +255,10 @@ int store_change(struct store *db, const char *sql, const struct param *params, 
 
 int store_script(struct store *db, const char *sql, struct error *err)
 {
-    auto_result PGresult *result = checked(db, PQexec(db->connection, sql), err);
-    if (!result)
+    if (store_settle(db, err) < 0)
         return -1;
-    /* COMMIT of a failed transaction reports success under another tag. */
-    if (text_equal(sql, "COMMIT") && !text_equal(PQcmdStatus(result), "COMMIT"))
-        return error_set(err, ERR_INTERNAL, "the transaction was rolled back");
-    return 0;
+    auto_result PGresult *result = checked(db, PQexec(db->connection, sql), err);
+    return result ? 0 : -1;
 }
 
 static const char *next_value(struct row *row)

@@ -10,6 +10,7 @@
 struct store {
     PGconn *connection;
     struct statement *statements;
+    size_t queued; /* statements whose results are yet to be read */
     struct store_pool *pool;
     struct store *next_idle;
 };
@@ -59,6 +60,17 @@ int store_run(struct store *db, const char *sql, const struct param *params, siz
 /* store_query that returns 0 or -1. */
 int store_change(struct store *db, const char *sql, const struct param *params, size_t count,
                  struct error *err);
+/*
+ * store_change that, in a transaction, spares a round trip: it goes with the next statement that is
+ * waited for, which also reports its failure.
+ */
+int store_defer(struct store *db, const char *sql, const struct param *params, size_t count,
+                struct error *err);
+/* The same in any case, for BEGIN. */
+int store_queue(struct store *db, const char *sql, const struct param *params, size_t count,
+                struct error *err);
+/* Waits for what was deferred. */
+int store_settle(struct store *db, struct error *err);
 /* Any number of statements, without parameters. */
 int store_script(struct store *db, const char *sql, struct error *err);
 

@@ -3,7 +3,7 @@
 
 #include "store/store.h"
 
-/* How long a finished operation, and with it its idempotency key, is kept. */
+/* How long a finished operation is kept. One without an idempotency key goes with the history. */
 #define OPERATION_RETENTION_MS (24 * 3600 * 1000)
 
 /* Deletes old revocations, and a bounded batch of old operations and ended sandboxes. */

@@ -7,10 +7,13 @@
 /* A sandbox counts as ended from the moment that its kill is committed. */
 #define SANDBOX_STATE_SQL "CASE WHEN killed_by IS NULL THEN state ELSE 'ended' END"
 
-/* Holds for `sandboxes` and `ended_sandboxes`. Use it with store_query_planned. */
+/*
+ * Holds for `sandboxes` and `ended_sandboxes`. Use it with store_query_planned. It spells the state
+ * out, since the planner takes a CASE to match next to nothing.
+ */
 #define SANDBOX_FILTER_SQL                                                                         \
-    "tenant_id = $1 AND " SANDBOX_STATE_SQL                                                        \
-    " = ANY ($2)"                                                                                  \
+    "tenant_id = $1 AND (killed_by IS NULL AND state = ANY ($2)"                                   \
+    "  OR killed_by IS NOT NULL AND 'ended' = ANY ($2))"                                           \
     " AND ($3::jsonb IS NULL OR metadata @> $3 OR ($12::boolean AND NOT EXISTS"                    \
     "  (SELECT FROM jsonb_object_keys(metadata) key WHERE key NOT LIKE 'paddock.%')))"             \
     " AND ($4::text IS NULL OR $4 IN (template_id, template_name))"                                \

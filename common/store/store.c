@@ -38,8 +38,13 @@ int store_connect(const char *url, struct store **out, struct error *err)
     }
     PQsetNoticeProcessor(connection, log_notice, NULL);
 
-    *out = xcalloc(1, sizeof **out);
-    (*out)->connection = connection;
+    /* Plans are kept, and one made for an empty table must still do after a burst has filled it. */
+    struct store *db = xmemdup(&(struct store){ connection }, sizeof *db);
+    if (store_script(db, "SET enable_seqscan = off; SET jit = off", err) < 0) {
+        store_free(db);
+        return -1;
+    }
+    *out = db;
     return 0;
 }
 
@@ -54,18 +59,29 @@ void store_free(struct store *db)
 
 int store_begin(struct store *db, struct error *err)
 {
-    return store_script(db, "BEGIN", err);
+    static const char sql[] = "BEGIN";
+    return store_queue(db, sql, NO_PARAMS, err);
 }
 
 int store_commit(struct store *db, struct error *err)
 {
-    return store_script(db, "COMMIT", err);
+    static const char sql[] = "COMMIT";
+    auto_result PGresult *result = store_query(db, sql, NO_PARAMS, err);
+    /* That of a failed transaction reports success under another tag. */
+    if (result && !text_equal(PQcmdStatus(result), "COMMIT"))
+        return error_set(err, ERR_INTERNAL, "the transaction was rolled back");
+    return result ? 0 : -1;
 }
 
 int store_limit_stalls(struct store *db, int64_t limit_ms, struct error *err)
 {
     static const char sql[] = "SELECT set_config('idle_in_transaction_session_timeout', $1, false)";
     return store_change(db, sql, PARAMS(P_INT(limit_ms)), err);
+}
+
+int store_keep_plans(struct store *db, struct error *err)
+{
+    return store_script(db, "SET plan_cache_mode = force_generic_plan", err);
 }
 
 int store_listen(struct store *db, const char *channel, struct error *err)

@@ -21,6 +21,9 @@ int store_begin(struct store *db, struct error *err);
 int store_commit(struct store *db, struct error *err);
 /* Has the server end this session if it stalls inside a transaction, holding locks. */
 int store_limit_stalls(struct store *db, int64_t limit_ms, struct error *err);
+/* Plans each prepared statement once. Postgres would plan a placement anew, for longer than it
+ * runs. */
+int store_keep_plans(struct store *db, struct error *err);
 
 /* Applies the missing migrations under a lock. Refuses a schema newer than this program. */
 int store_migrate(struct store *db, struct error *err);
