@@ -133,6 +133,17 @@ static int try_new_connection(struct exchange *exchange, struct error *err)
     return read_final_head(exchange, err);
 }
 
+/* For a body that came with its head, so that both leave in one packet. */
+static int reply_at_once(struct exchange *exchange, struct error *err)
+{
+    size_t held = exchange->visit->upstream->channel.early.len;
+    char *body = arena_alloc(&exchange->req->arena, held);
+    ssize_t len = read_body(exchange, body, held, err);
+    if (len < 0)
+        return -1;
+    return reply_bytes(exchange->req, exchange->response.status, NULL, (struct bytes){ body, len });
+}
+
 static int relay_reply(void *context, struct request *req, struct error *err)
 {
     struct exchange *exchange = context;
@@ -146,6 +157,8 @@ static int relay_reply(void *context, struct request *req, struct error *err)
         return tunnel_reply(req, TAKE(exchange->visit->upstream));
     if (response->status == 204 || response->length == 0)
         return reply_empty(req, response->status);
+    if (response->length <= exchange->visit->upstream->channel.early.len && !response->is_complete)
+        return reply_at_once(exchange, err);
     return reply_stream(req, response->status, NULL, response->length,
                         (struct download){ read_body, exchange });
 }

@@ -81,6 +81,10 @@ int upstream_read_head(struct upstream *upstream, struct response *response,
                        const struct call *call, struct error *err)
 {
     struct buffer *early = &upstream->channel.early;
+    /* The request has only just left. TLS may hold bytes that poll cannot see. */
+    if (!early->len && !upstream->channel.tls &&
+        upstream_settle(upstream, CHANNEL_WOULD_BLOCK, call, err) < 0)
+        return -1;
     for (;;) {
         ssize_t len = response_parse_head(response, (struct bytes){ early->data, early->len }, err);
         if (len != 0) {

@@ -104,12 +104,15 @@ static const char *end_sandbox(struct program *program)
     struct call branch = call_branch(program->call, &sandbox_kill_action);
     branch.client_fd = -1;
     struct error err;
-    int result = sandbox_kill(&branch, &(struct sandbox_args){ program->sandbox.id }, &err);
+    bool needs_reason = program->result->status == EXECUTION_ERROR;
+    int result = needs_reason
+                     ? sandbox_kill(&branch, &(struct sandbox_args){ program->sandbox.id }, &err)
+                     : sandbox_abandon(&branch, program->sandbox.id, &err);
     if (result < 0 && err.code != ERR_NOT_FOUND)
         log_warn("sandbox %s is left to its timers: %s", program->sandbox.id, err.message);
 
     struct sandbox ended;
-    bool is_known = program->result->status == EXECUTION_ERROR &&
+    bool is_known = needs_reason &&
                     sandbox_recall(&branch, program->sandbox.id, &ended, &(struct error){ 0 }) == 0;
     call_finish(&branch, result < 0 ? &err : NULL);
     return is_known ? ended.status->end_reason : NULL;

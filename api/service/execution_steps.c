@@ -222,22 +222,38 @@ static bool has_said_out_of_memory(const struct program *program)
     return words && memmem(errors.data, errors.len, words, strlen(words));
 }
 
+/* Under gVisor a shell costs as much as many a program, so plain words go without. */
+static struct texts supervised(const struct program *program, int64_t timeout_ms)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 ./@_+-";
+    struct arena *arena = program->call->arena;
+    char *line = arena_strdup(arena, program->language->run);
+    struct texts argv = { ARENA_NEW(arena, const char *, strlen(line) + 8) };
+    argv.items[argv.count++] = SUPERVISOR;
+    argv.items[argv.count++] = arena_printf(arena, "%" PRId64, timeout_ms);
+    argv.items[argv.count++] = program->input.len ? INPUT_PATH : "/dev/null";
+    argv.items[argv.count++] = REPORT_PATH;
+    if (line[strspn(line, plain)]) {
+        argv.items[argv.count++] = "/bin/sh";
+        argv.items[argv.count++] = "-c";
+        argv.items[argv.count++] = arena_printf(arena, "exec %s", line);
+        return argv;
+    }
+    for (const char *word; (word = strsep(&line, " "));) {
+        if (*word)
+            argv.items[argv.count++] = word;
+    }
+    return argv;
+}
+
 static int run(struct program *program, struct error *err)
 {
     struct arena *arena = program->call->arena;
     int64_t timeout_ms = program->timeout_s * 1000;
-    const char *argv[] = {
-        SUPERVISOR,
-        arena_printf(arena, "%" PRId64, timeout_ms),
-        program->input.len ? INPUT_PATH : "/dev/null",
-        REPORT_PATH,
-        "/bin/sh",
-        "-c",
-        arena_printf(arena, "exec %s", program->language->run),
-    };
     struct step step = { 0 };
-    if (run_step(program, (struct texts){ argv, ARRAY_LEN(argv) }, timeout_ms + BACKSTOP_MS, &step,
-                 err) < 0)
+    if (run_step(program, supervised(program, timeout_ms), timeout_ms + BACKSTOP_MS, &step, err) <
+        0)
         return -1;
 
     struct report report;

@@ -185,7 +185,8 @@ static int fill_inbox(struct guest *guest, int64_t deadline, struct error *err)
     buffer_consume(&guest->inbox, guest->inbox_used);
     guest->inbox_used = 0;
     for (;;) {
-        ssize_t got = read(guest->link.fd, buffer_reserve(&guest->inbox, READ_SIZE), READ_SIZE);
+        size_t room = guest->inbox.len ? GUEST_DATA_MAX : READ_SIZE;
+        ssize_t got = read(guest->link.fd, buffer_reserve(&guest->inbox, room), room);
         if (got > 0) {
             buffer_commit(&guest->inbox, got);
             return 1;

@@ -268,6 +268,11 @@ static int cut_off(struct call *call, const struct sandbox *sandbox, struct erro
               : -1;
 }
 
+int sandbox_abandon(struct call *call, const char *id, struct error *err)
+{
+    return submit_kill(call, id, &(struct pending){ 0 }, err);
+}
+
 int sandbox_kill(struct call *call, const struct sandbox_args *args, struct error *err)
 {
     struct sandbox sandbox;

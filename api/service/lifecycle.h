@@ -97,3 +97,5 @@ int sandbox_connect(struct call *call, const struct connect_args *args, struct s
 int sandbox_wake(struct call *call, struct sandbox *sandbox, struct error *err);
 /* Access ends at once. If the node cannot be reached, it is told when it returns. */
 int sandbox_kill(struct call *call, const struct sandbox_args *args, struct error *err);
+/* Commits the kill of a sandbox that this call made, and does not wait for the node. */
+int sandbox_abandon(struct call *call, const char *id, struct error *err);

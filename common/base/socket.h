@@ -12,5 +12,5 @@
 int socket_listen(const char *address, int *out, struct error *err);
 /* Fails with ERR_UNAVAILABLE. */
 int socket_dial(const char *address, int64_t deadline, int *out, struct error *err);
-/* Sets TCP_NODELAY and keepalive, as on an accepted socket. Harmless on a Unix one. */
+/* Sets TCP_NODELAY and keepalive, as on an accepted socket. A Unix one gets more room. */
 void socket_tune(int fd);

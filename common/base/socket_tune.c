@@ -9,6 +9,9 @@
 #define TCP_KEEPIDLE TCP_KEEPALIVE
 #endif
 
+/* TCP grows its buffers by itself. A Unix socket's would not hold one frame of a file. */
+#define UNIX_SEND_BYTES (512 * 1024)
+
 void socket_tune(int fd)
 {
     static const struct {
@@ -19,6 +22,12 @@ void socket_tune(int fd)
         { IPPROTO_TCP, TCP_KEEPCNT, 3 },
     };
 
+    struct sockaddr own = { 0 };
+    getsockname(fd, &own, &(socklen_t){ sizeof own });
+    if (own.sa_family == AF_UNIX) {
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ UNIX_SEND_BYTES }, sizeof(int));
+        return;
+    }
     for (size_t i = 0; i < sizeof(options) / sizeof(options[0]); i++)
         setsockopt(fd, options[i].level, options[i].name, &options[i].value, sizeof(int));
 }

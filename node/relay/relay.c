@@ -59,15 +59,12 @@ static void on_listener(struct watch *watch, UNUSED uint32_t events)
 {
     struct relay *relay = CONTAINER_OF(watch, struct relay, listener);
     for (;;) {
-        struct sockaddr_storage peer = { 0 };
-        int fd = accept4(watch->fd, (struct sockaddr *)&peer, &(socklen_t){ sizeof peer },
-                         SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0 && errno == ECONNABORTED)
             continue;
         if (fd < 0)
             break;
-        if (peer.ss_family != AF_UNIX)
-            socket_tune(fd);
+        socket_tune(fd);
         struct error err;
         if (relay->config.tls && tls_accept(relay->config.tls, fd, &fd, &err) < 0)
             log_warn("accept a stream: %s", err.message);

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,22 +36,23 @@ static long now_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* Not fork: under gVisor, the copy of an address space costs as much as the program's own. */
 static pid_t start(const char *input, char **argv, const sigset_t *mask)
 {
-    pid_t pid = fork();
-    if (pid < 0)
-        err(EXIT_NOT_RUN, "fork");
-    setpgid(pid, 0);
-    if (pid > 0)
-        return pid;
-
     if (dup2(open(input, O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0)
         err(EXIT_NOT_RUN, "%s", input);
-    sigprocmask(SIG_SETMASK, mask, NULL);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     unsetenv("PADDOCK_LANGUAGES");
-    execvp(argv[0], argv);
-    err(EXIT_NOT_RUN, "%s", argv[0]);
+
+    pid_t pid;
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, mask);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    if ((errno = posix_spawnp(&pid, argv[0], NULL, &attributes, argv, environ)) != 0)
+        err(EXIT_NOT_RUN, "%s", argv[0]);
+    posix_spawnattr_destroy(&attributes);
+    return pid;
 }
 
 /* Returns whether any child is left. */
