@@ -75,6 +75,7 @@ json_t *view_listed(const struct sandbox *sandbox)
         { "safeFromNodeLoss",
           status->state == CONTROL__STATE__PAUSED ? json_boolean(sandbox->is_stored) : NULL },
         { "pauseMode", pause_mode_of(status) },
+        { "warmStart", status->was_warm ? json_true() : NULL },
         { "frozen", status->frozen ? json_true() : NULL },
         { "pausedRetentionSeconds", seconds_or_null(status->policy->paused_retention_s) },
         { "expiresAt", expiry_of(status) },

@@ -160,6 +160,7 @@ struct agent *agent_start(const struct agent_config *config, struct error *err)
     log_info("node %s is ready, with %s as its default runtime", config->id,
              instance_host_runtime(agent->host, 0)->name);
     hire_workers(agent);
+    agent->pool = pool_new(&config->pool, agent->host, agent->lanes[LANE_START]);
     adoption_follow_up(agent);
     reaper_start(agent->reaper);
     relay_start(agent->relay);
@@ -188,6 +189,7 @@ void agent_stop(struct agent *agent)
         workers_stop(agent->lanes[i]);
     builder_free(agent->builder);
 
+    pool_free(agent->pool);
     while (agent->sandboxes)
         sandbox_free(agent->sandboxes);
     for (size_t i = 0; i < LANE_COUNT; i++)

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "agent/pool.h"
 #include "base/error.h"
 #include "blob/blob.h"
 #include "build/settings.h"
@@ -17,8 +18,9 @@ struct agent_config {
     const struct tls_pem *pem; /* NULL: both are plain */
     int64_t socket_group;
     const char *runtime, *extra_runtimes;
-    int64_t memory_mib, disk_overcommit, workers;
+    int64_t memory_mib, disk_overcommit, workers, keep_ended_ms;
     const char *egress_allow, *egress_deny, *dns;
+    struct pool_settings pool;
     struct gpu_config gpus;
     struct blob_config storage;
     int64_t fetched_idle_ms;

@@ -54,6 +54,7 @@ const struct task_kind task_end = { "end", LANE_PROMPT, .run = end };
 static int release(struct task *task, UNUSED struct error *err)
 {
     struct sandbox *sandbox = task->sandbox;
+    discard_instance(TAKE(sandbox->spent_instance));
     discard_instance(sandbox_swap_instance(sandbox, NULL));
     discard_image(sandbox->agent, sandbox->spent_image);
     sandbox->spent_image[0] = '\0';
@@ -62,6 +63,25 @@ static int release(struct task *task, UNUSED struct error *err)
 
 const struct task_kind task_release = { "release", LANE_RELEASE, .runs_when_ended = true,
                                         .run = release };
+
+static int tidy(struct task *task, UNUSED struct error *err)
+{
+    discard_instance(TAKE(task->sandbox->spent_instance));
+    return 0;
+}
+
+static const struct task_kind task_tidy = { "tidy", LANE_RELEASE, .runs_when_ended = true,
+                                            .run = tidy };
+
+void task_retire_instance(struct task *task)
+{
+    struct sandbox *sandbox = task->sandbox;
+    discard_instance(sandbox->spent_instance);
+    sandbox->spent_instance = sandbox_swap_instance(sandbox, NULL);
+    instance_abort(sandbox->spent_instance);
+    WITH_LOCK(&sandbox->agent->lock);
+    sandbox_enqueue(sandbox, (struct task){ .kind = &task_tidy });
+}
 
 void task_end_now(struct task *task, const char *reason, const char *detail)
 {

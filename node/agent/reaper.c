@@ -12,9 +12,6 @@
 #include "base/thread.h"
 #include "relay/guest_call.h"
 
-/* A tombstone goes at the second review that finds its end committed by the scheduler. */
-#define TOMBSTONE_REVIEW_MS (10 * 60 * 1000)
-
 struct reaper {
     struct agent *agent;
     int epoll, alarm;
@@ -107,12 +104,21 @@ static int64_t tend_living(struct sandbox *sandbox, int64_t now_ms)
     return TIMER_NEVER;
 }
 
+/*
+ * A tombstone goes at the second review that finds its end committed by the scheduler. Reviews fall
+ * on whole seconds, so that one look at all sandboxes serves many.
+ */
+static int64_t review_after(const struct sandbox *sandbox, int64_t now_ms)
+{
+    return roundup(now_ms + sandbox->agent->config->keep_ended_ms / 2, 1000);
+}
+
 static int64_t next_review_ms(struct sandbox *sandbox, int64_t now_ms)
 {
     if (sandbox->lane)
         return TIMER_NEVER; /* it is reconsidered when its tasks are done */
     if (sandbox->review_ms == 0) {
-        sandbox->review_ms = now_ms + TOMBSTONE_REVIEW_MS;
+        sandbox->review_ms = review_after(sandbox, now_ms);
         sandbox->journal_number = journal_end(sandbox->agent->folder->journal);
     }
     return sandbox->review_ms;
@@ -130,7 +136,7 @@ static int64_t tend_tombstone(struct sandbox *sandbox, int64_t now_ms)
         return TIMER_NEVER;
     }
     sandbox->end_is_known = journal_committed(folder->journal) >= sandbox->journal_number;
-    sandbox->review_ms = now_ms + TOMBSTONE_REVIEW_MS;
+    sandbox->review_ms = review_after(sandbox, now_ms);
     return sandbox->review_ms;
 }
 

@@ -102,6 +102,7 @@ Control__Status *record_status(const struct record *record, struct arena *arena)
     status->changed_ms = record->changed_ms;
     status->memory_kept = record->memory_kept;
     status->frozen = record->frozen;
+    status->was_warm = record->was_warm;
     status->work = work_message(&record->work, arena);
     status->image_id = arena_strdup(arena, record->image_id);
     status->started_ms = record->started_ms;
@@ -152,6 +153,7 @@ static void fill_record(struct record *record, const Record__Sandbox *stored)
         .changed_ms = status->changed_ms,
         .memory_kept = status->memory_kept,
         .frozen = status->frozen,
+        .was_warm = status->was_warm,
         .work = work_of_message(status->work),
         .resources = resources_of_message(stored->resources),
         .egress = stored->egress,

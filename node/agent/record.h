@@ -25,7 +25,7 @@ struct record {
     char runtime[32];
     struct policy policy;
     int64_t deadline_ms, changed_ms;
-    bool memory_kept, frozen;
+    bool memory_kept, frozen, was_warm;
     char end_reason[32];
     char detail[512];
     struct work work;

@@ -57,6 +57,7 @@ void sandbox_free(struct sandbox *sandbox)
     if (sandbox->instance)
         reaper_unwatch(sandbox->agent->reaper, sandbox->instance);
     instance_close(sandbox->instance);
+    instance_close(sandbox->spent_instance);
     arena_release(&sandbox->egress_arena);
     free(sandbox);
 }

@@ -35,6 +35,7 @@ struct agent {
     struct network *network;
     struct gpus *gpus;
     struct instance_host *host;
+    struct pool *pool;
     struct relay *relay;
     struct tls_bridges *tls; /* or NULL */
     struct depot *depot;
@@ -58,7 +59,8 @@ struct sandbox {
     struct record record;
     struct arena egress_arena; /* holds record.egress */
     struct instance *instance;
-    struct route *route; /* until it has ended */
+    struct instance *spent_instance; /* killed by a pause, and yet to be removed */
+    struct route *route;             /* until it has ended */
 
     struct job job;
     struct workers *lane; /* has the job, or is running it */

@@ -85,7 +85,7 @@ static int save_and_stop(struct task *task, bool with_memory, const char *transi
         return -1;
     }
     route_close(sandbox->route, record_refusal(&sandbox->record));
-    discard_instance(sandbox_swap_instance(sandbox, NULL));
+    task_retire_instance(task);
     return 0;
 }
 

@@ -6,7 +6,20 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "build/startup.h"
+#include "net/network.h"
 #include "relay/guest_call.h"
+
+/* NULL if the pool has none that would do. */
+static struct instance *take_warm(struct agent *agent, const struct instance_spec *spec)
+{
+    struct instance *instance = *spec->gpu_ids ? NULL : pool_take(agent->pool, spec);
+    bool has_lists = spec->egress.allow_count || spec->egress.deny_count;
+    if (instance && has_lists &&
+        network_set_egress(agent->network, instance_id(instance), &spec->egress,
+                           &(struct error){ 0 }) < 0)
+        discard_instance(TAKE(instance));
+    return instance;
+}
 
 /* Starts a machine for the draft, and makes its guest fit for clients. */
 static struct instance *launch(struct task *task, const char *artifact_id, bool drop_memory,
@@ -28,7 +41,16 @@ static struct instance *launch(struct task *task, const char *artifact_id, bool 
         .lineage = task->draft.transit_from,
         .egress = EGRESS_POLICY_OF(task->draft.egress),
     };
-    struct instance *instance = instance_start(agent->host, &spec, task->cancel_fd, err);
+    struct instance *instance = source->is_saved ? NULL : take_warm(agent, &spec);
+    if (instance) {
+        task->draft.was_warm = true;
+        return instance;
+    }
+
+    instance = instance_start(agent->host, &spec, task->cancel_fd, err);
+    /* The pool holds promises of disk too. */
+    if (!instance && err->code == ERR_UNAVAILABLE && pool_shed(agent->pool))
+        instance = instance_start(agent->host, &spec, task->cancel_fd, err);
     if (instance && guest_prepare(instance, !source->is_saved, task->cancel_fd, err) < 0) {
         discard_instance(instance);
         return NULL;

@@ -33,6 +33,9 @@ extern const struct task_kind task_end, task_release;
 /* Ends the sandbox if its machine has died. */
 extern const struct task_kind task_examine;
 
+/* Kills the sandbox's machine, and leaves removing it to a task that the caller need not wait for.
+ */
+void task_retire_instance(struct task *task);
 /* Ends the sandbox from within another task, and queues its release. */
 void task_end_now(struct task *task, const char *reason, const char *detail);
 /* Makes a tombstone of a sandbox whose end the task has just committed. */

@@ -10,6 +10,8 @@ target_include_directories(paddock-guest PRIVATE .)
 target_link_libraries(paddock-guest PRIVATE wire_static ${SODIUM_STATIC})
 # The linker warns of any function that would need NSS.
 target_link_options(paddock-guest PRIVATE -static-pie LINKER:--fatal-warnings)
+# Each gVisor sandbox holds a copy in its memory.
+target_link_options(paddock-guest PRIVATE $<$<NOT:$<CONFIG:Debug>>:LINKER:--strip-all>)
 
 if(TARGET unit-guest)
   set(tested paddock-guest)

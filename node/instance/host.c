@@ -54,6 +54,7 @@ static const struct host_runtime *open_runtime(struct instance_host *host, const
                        .own_kernel = !ops->shares_kernel,
                        .virtual_machine = ops->virtual_machine,
                        .saves_memory = ops->saves_memory,
+                       .is_restless = ops->is_restless,
                        .salvages_disk = ops->salvage != NULL },
     };
     return &host->runtimes[host->runtime_count++];

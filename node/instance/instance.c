@@ -73,6 +73,7 @@ void instance_close(struct instance *instance)
 void instance_abort(struct instance *instance)
 {
     pidfd_send_signal(instance->death_fd, SIGKILL, NULL, 0);
+    instance_rouse(instance);
 }
 
 int instance_destroy(struct instance *instance, struct error *err)
@@ -143,6 +144,7 @@ struct instance *instance_adopt(struct instance_host *host, const char *id, stru
 
     admission_inherit(&host->admission, instance_promise_mib(&record.resources));
     struct instance *instance = instance_new(host, driver, id, &record);
+    instance->is_dozing = driver->abilities.is_restless && !host_rebooted(instance); /* it may be */
     if (instance_open_console(instance, err) < 0 || instance_watch(instance, err) < 0) {
         instance_close(instance);
         return NULL;
@@ -211,6 +213,7 @@ int instance_set_secret(struct instance *instance, const char *secret, struct er
 int instance_connect(struct instance *instance, int timeout_ms, struct error *err)
 {
     int fd = -1;
+    instance_rouse(instance);
     if (network_connect(instance->host->network, instance->id, GUEST_PORT, timeout_ms, &fd, err) <
         0)
         return -1;

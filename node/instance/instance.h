@@ -51,6 +51,7 @@ struct runtime_abilities {
     bool own_kernel;      /* the guest enforces the limits, as nothing else inside would */
     bool virtual_machine; /* its clock and random pool are its own, and must be set */
     bool saves_memory;    /* if not, a pause that keeps memory is instance_freeze */
+    bool is_restless;     /* it uses CPU even while nothing runs in it */
     bool salvages_disk;   /* instance_salvage works */
 };
 
@@ -131,6 +132,19 @@ int instance_set_secret(struct instance *instance, const char *secret, struct er
 /* Returns a blocking TCP socket connected to the guest's control port, or -1. With a timeout of 0
  * it does not wait, and the socket is non-blocking and still connecting. */
 int instance_connect(struct instance *instance, int timeout_ms, struct error *err);
+
+/* ---- Dozing ---- */
+
+/* A restless machine in which nothing runs is stopped until it is next used, unseen from inside.
+ * None of these blocks. */
+
+/* Rises with every call that needs the machine to run. */
+uint64_t instance_use_count(struct instance *instance);
+/* Returns whether it dozes now. It does not if it is not restless, or has been used since. */
+bool instance_doze(struct instance *instance, uint64_t use_count);
+bool instance_is_dozing(struct instance *instance);
+/* Connecting, freezing, thawing, saving and aborting do this by themselves. */
+void instance_rouse(struct instance *instance);
 
 /* ---- Pausing and saving ---- */
 

@@ -47,6 +47,8 @@ struct instance {
 
     pthread_mutex_t lock; /* guards the rest */
     struct instance_record record;
+    uint64_t use_count;
+    bool is_dozing;
     enum instance_death death;
     char death_detail[400];
 };

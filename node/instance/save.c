@@ -19,6 +19,7 @@ static void note_frozen(struct instance *instance, bool frozen)
 static int set_frozen(struct instance *instance, bool frozen, struct error *err)
 {
     struct runtime *runtime = instance->driver->runtime;
+    instance_rouse(instance);
     if ((frozen ? runtime->ops->freeze : runtime->ops->thaw)(runtime, &instance->machine, err) < 0)
         return -1;
     note_frozen(instance, frozen);
@@ -63,11 +64,14 @@ static int write_files(struct instance *instance, const struct instance_save *sa
     struct patience patience = patience_for_mib(size_mib, cancel_fd);
     bool ends_frozen = instance->record.frozen || save->stay_frozen;
 
+    instance_rouse(instance);
     /* What it did after the saved moment would be done a second time on resuming. */
     if (ends_frozen && instance_freeze(instance, err) < 0)
         return -1;
     if (runtime->ops->save(runtime, machine, dir, save->memory, patience, err) < 0)
         return -1;
+    if (ends_frozen && save->memory)
+        return 0; /* only a save of the disk alone may have let it run */
     /* Before the flush, which a running machine need not wait for. */
     return set_frozen(instance, ends_frozen, err);
 }

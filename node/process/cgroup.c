@@ -214,6 +214,11 @@ int cgroup_freeze(const struct cgroup *group, struct error *err)
     return error_wrap(err, "freeze the sandbox");
 }
 
+int cgroup_begin_freeze(const struct cgroup *group, struct error *err)
+{
+    return set_frozen(group, true, err);
+}
+
 int cgroup_thaw(const struct cgroup *group, struct error *err)
 {
     return set_frozen(group, false, err);

@@ -58,6 +58,8 @@ int cgroup_create(const struct cgroup *group, const struct cgroup_limits *limits
 int cgroup_enter(const struct cgroup *group);
 
 int cgroup_freeze(const struct cgroup *group, struct error *err);
+/* Does not wait for the processes to stop. */
+int cgroup_begin_freeze(const struct cgroup *group, struct error *err);
 int cgroup_thaw(const struct cgroup *group, struct error *err);
 int cgroup_measure(const struct cgroup *group, struct cgroup_usage *out, struct error *err);
 /* The path of the file that counts its `oom_kill`s, for the caller to free. */

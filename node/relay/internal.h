@@ -29,7 +29,8 @@ struct probe {
     struct watch guest;
     struct buffer inbox, outbox;
     unsigned replies_due;
-    bool is_long_poll; /* so the last answer may never come */
+    bool is_long_poll;  /* so the last answer may never come */
+    uint64_t use_count; /* of the instance, when it was asked */
 };
 
 /* What is known of one instance's use of its resources. */

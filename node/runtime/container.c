@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "disk/image.h"
 #include "disk/mount.h"
 #include "process/spawn.h"
@@ -45,6 +46,8 @@ struct container {
     const struct engine *engine;
     char *engine_path;
     int userns;
+    pthread_mutex_t copying;
+    bool has_copied_guest;
 };
 
 static const char *const capabilities[] = {
@@ -110,8 +113,10 @@ static struct runtime *container_open(const struct runtime_config *config, const
                                       struct error *err)
 {
     struct container *container = xmalloc(sizeof *container);
-    *container =
-        (struct container){ .runtime.ops = &container_ops, .config = *config, .userns = -1 };
+    *container = (struct container){ .runtime.ops = &container_ops,
+                                     .config = *config,
+                                     .userns = -1,
+                                     .copying = PTHREAD_MUTEX_INITIALIZER };
 
     if (find_engine(container, err) < 0)
         *remedy = "run `apt-get install crun`";
@@ -176,14 +181,30 @@ static int make_root(const struct container *container, const struct machine *ma
 }
 
 /* A copy, so that an upgrade does not write over a program that runs. */
-static int install_guest(const struct container *container, const struct machine *machine,
+static int copy_guest(struct container *container, const char *copy, struct patience patience,
+                      struct error *err)
+{
+    WITH_LOCK(&container->copying);
+    if (container->has_copied_guest)
+        return 0;
+    auto_free char *program = xasprintf("%s/paddock-guest", container->config.bin_dir);
+    unlink(copy);
+    container->has_copied_guest = image_copy(program, copy, 0755, patience, err) == 0;
+    return container->has_copied_guest ? 0 : -1;
+}
+
+/* By a hard link, so that all share its pages. */
+static int install_guest(struct container *container, const struct machine *machine,
                          struct patience patience, struct error *err)
 {
     auto_arena struct arena arena = { 0 };
-    if (make_owned_folder(path_in(&arena, machine, GUEST_DIR), err) < 0)
+    const char *copy = arena_printf(&arena, "%s/paddock-guest", container->config.node_dir);
+    if (make_owned_folder(path_in(&arena, machine, GUEST_DIR), err) < 0 ||
+        copy_guest(container, copy, patience, err) < 0)
         return -1;
-    return image_copy(arena_printf(&arena, "%s/paddock-guest", container->config.bin_dir),
-                      path_in(&arena, machine, GUEST_DIR "/paddock-guest"), 0755, patience, err);
+    if (link(copy, path_in(&arena, machine, GUEST_DIR "/paddock-guest")) < 0)
+        return error_system(err, "give the sandbox its guest");
+    return 0;
 }
 
 static json_t *id_mapping(void)

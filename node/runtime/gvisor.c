@@ -379,6 +379,7 @@ static int gvisor_start(struct runtime *runtime, const struct machine *machine,
 const struct runtime_ops gvisor_ops = {
     .name = "gvisor",
     .saves_memory = true,
+    .is_restless = true, /* systrap retunes itself on a timer */
     .device = NETWORK_VETH,
     .open = gvisor_open,
     .close = gvisor_close,

@@ -60,6 +60,7 @@ struct runtime_ops {
     bool shares_kernel; /* so it is offered only when the operator asks */
     bool virtual_machine;
     bool saves_memory;
+    bool is_restless;
     enum network_device device;
 
     /* Checks that the host can run it, leaving nothing behind. On failure `*remedy` is set to a

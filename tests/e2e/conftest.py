@@ -43,6 +43,8 @@ def pytest_configure(config):
             del os.environ[name]
     # Fixtures are torn down after Ctrl-C, so let SIGTERM do the same.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A run in the background has this ignored, which the programs under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_unconfigure(config):
@@ -114,6 +116,7 @@ def internet(shared_internet):
 @pytest.fixture(scope="session")
 def shared_cluster(pytestconfig):
     with make_cluster(pytestconfig) as cluster:
+        cluster.base_env["PADDOCK_POOL"] = "1"
         yield cluster.start()
 
 

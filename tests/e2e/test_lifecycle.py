@@ -129,8 +129,8 @@ def test_a_name_works_as_an_id_and_its_sandbox_naps_until_deleted(cluster, other
 
 def test_a_machine_that_dies_ends_its_sandbox_with_a_reason(cluster, sandbox, runtime):
     command = sandbox.commands.run("sleep 600", background=True, timeout=0)
-    (record,) = cluster.dir.glob("node/instances/*/record.json")
-    os.kill(json.loads(record.read_text())["pid"], signal.SIGKILL)
+    (instance,) = cluster.instances()
+    os.kill(json.loads((instance / "record.json").read_text())["pid"], signal.SIGKILL)
 
     ended = await_end(cluster, sandbox.sandbox_id)
     assert ended["endReason"] == "crashed"

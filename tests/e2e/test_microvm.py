@@ -19,7 +19,7 @@ MIB = 2**20
 
 
 def qemu_pids(cluster):
-    records = cluster.dir.glob("node/instances/*/record.json")
+    records = (instance / "record.json" for instance in cluster.instances())
     return [json.loads(record.read_text())["pid"] for record in records]
 
 

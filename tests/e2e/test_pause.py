@@ -2,9 +2,8 @@
 
 import json
 import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 from e2b import Sandbox, SandboxException
@@ -54,8 +53,8 @@ def test_a_paused_sandbox_holds_no_process_and_outlasts_every_service(
     machine = json.loads(record.read_text())["pid"]
 
     sandbox.pause()
+    wait_until(lambda: not node_has(private_cluster, "instances"), "the machine's removal")
     assert not processes.is_alive(machine)
-    assert node_has(private_cluster, "instances") == []
     for service in ("node", "scheduler", "api", "postgres"):
         private_cluster.kill(service)
 
@@ -117,7 +116,9 @@ def test_twenty_callers_wake_one_sandbox_together(create_sandbox, runtime, by):
 
 
 @pytest.mark.parametrize("state", ["starting", "pausing", "paused"])
-def test_kill_works_in_every_state(cluster, create_sandbox, runtime, state):
+def test_kill_works_in_every_state(private_cluster, runtime, state):
+    cluster = private_cluster
+
     def on_node():
         return node_has(cluster, "instances") + node_has(cluster, "artifacts")
 
@@ -207,8 +208,7 @@ def reboot(cluster):
     cluster.stop()
     while pids := cluster.pids():
         for pid in pids:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+            processes.kill(pid)
     for record in cluster.dir.glob("node/instances/*/record.json"):
         record.write_text(json.dumps(json.loads(record.read_text()) | {"boot_id": "earlier"}))
     cluster.start()

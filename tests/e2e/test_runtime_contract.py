@@ -101,7 +101,7 @@ def count(sandbox):
 
 def cgroup_file(cluster, *names):
     """The first of `names`, which differ by cgroup version, of the cluster's only sandbox."""
-    (instance,) = (cluster.dir / "node/instances").iterdir()
+    (instance,) = cluster.instances()
     groups = Path("/sys/fs/cgroup").rglob(f"paddock-{instance.name}")
     return next(group / name for group in groups for name in names if (group / name).exists())
 
@@ -271,8 +271,8 @@ def test_a_frozen_container_has_its_files_on_the_disk(cluster, api, tiny, runtim
 
     post(api, tiny, "pause", 204)
 
-    (disk,) = cluster.dir.glob("node/instances/*/disk.img")
-    is_written = text.encode() in disk.read_bytes()
+    (instance,) = cluster.instances()
+    is_written = text.encode() in (instance / "disk.img").read_bytes()
     assert is_written
 
 

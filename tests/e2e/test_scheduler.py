@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from harness import wait_until
+from harness.simulated_nodes import simulated_nodes
 
 
 @pytest.mark.sanitize
@@ -138,3 +139,50 @@ def test_what_is_not_built_is_refused_by_name(api, method, route, body, name):
     response = api.request(method, route, json=body)
     assert response.status_code == 501
     assert response.json()["message"].startswith(name)
+
+
+@pytest.mark.sanitize
+def test_a_large_fleet_is_filled_evenly_and_its_last_open_node_is_found(private_cluster):
+    cluster, count = private_cluster, 30
+    with simulated_nodes(cluster, count):
+        for _ in range(2 * count):
+            cluster.create()
+        loads = cluster.sql("SELECT count(*) FROM sandboxes GROUP BY node_id")
+        assert len(loads) == count
+        assert max(row["count"] for row in loads) <= 3
+
+        cluster.sql("UPDATE nodes SET state = 'cordoned' WHERE id <> 'simulated17'")
+        for _ in range(5):
+            made = cluster.create()["sandboxID"]
+            (row,) = cluster.sql("SELECT node_id FROM sandboxes WHERE id = %s", made)
+            assert row["node_id"] == "simulated17"
+
+
+def test_a_nodes_load_follows_its_sandboxes(private_cluster):
+    def load_after(method, path, **body):
+        assert private_cluster.api.request(method, path, json=body).is_success
+        return tuple(private_cluster.sql("SELECT held_mib, held_cpus FROM nodes")[0].values())
+
+    small = {"templateID": "base", "type": "small"}
+    saved, frozen = ({"paddock.name": "saved"}, {"paddock.name": "frozen"})
+    frozen["paddock.runtime"] = "container"
+    assert load_after("POST", "/sandboxes", metadata=saved, **small) == (512, 1)
+    assert load_after("POST", "/sandboxes", metadata=frozen, **small) == (1024, 2)
+    assert load_after("POST", "/sandboxes/saved/pause", memory=False) == (512, 1)
+    assert load_after("POST", "/sandboxes/frozen/pause") == (512, 0)
+    assert load_after("POST", "/sandboxes/saved/connect") == (1024, 1)
+    assert load_after("DELETE", "/sandboxes/frozen") == (512, 1)
+    assert load_after("DELETE", "/sandboxes/saved") == (0, 0)
+
+
+def test_ended_sandboxes_leave_nothing_past_the_retention_times(new_cluster):
+    cluster = new_cluster()
+    cluster.base_env |= {"PADDOCK_HISTORY": "1s", "PADDOCK_KEEP_ENDED": "1s"}
+    cluster.base_env["PADDOCK_ARTIFACT_GRACE"] = "1s"  # which also hastens the collector
+    cluster.start().create()
+    cluster.api.post("/sandboxes", json={}, headers={"Idempotency-Key": "for a day"})
+    cluster.kill_sandboxes()
+
+    wait_until(lambda: not list(cluster.dir.glob("node/sandboxes/*")), "the node to forget")
+    left = "SELECT idempotency_key FROM operations UNION ALL SELECT id FROM ended_sandboxes"
+    wait_until(lambda: cluster.sql(left) == [{"idempotency_key": "for a day"}], "the collector")

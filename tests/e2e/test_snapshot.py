@@ -120,7 +120,7 @@ def test_a_rollback_restores_the_snapshot_under_the_same_id_and_token(cluster, s
         assert sandbox.files.read("note") == "early"
         assert not sandbox.files.exists("extra")
         assert runtime == "container" or counter.next(sandbox) == 2
-    assert len(stored(cluster.dir / "node", "instances")) == 1
+    assert len(cluster.instances()) == 1
 
 
 def test_a_damaged_snapshot_fails_clearly_and_harms_nothing(

@@ -16,6 +16,7 @@ enum {
     /* The fastest growth that one check interval allows for. */
     BYTES_PER_MS = 2 * 1024 * 1024,
     PROCESSES_PER_MS = 2,
+    QUIET_CHECK_MS = 200,
     CROWD = 32, /* processes */
     HALT_REST_ROUNDS = 10,
     HALT_MAX_ROUNDS = 500,
@@ -78,9 +79,30 @@ int handle_notices(struct session *session, const Guest__Request *request, UNUSE
     struct monitor *monitor = &session->guest->monitor;
 
     list_notices(monitor, session);
-    if (request->notices->wait && session->reply.notice_list->n_notices == 0)
-        session_wait(session, &monitor->listeners);
+    if (!request->notices->wait || session->reply.notice_list->n_notices > 0)
+        return 0;
+    session_wait(session, &monitor->listeners);
+    if (request->notices->until_quiet)
+        timer_start(&monitor->quiet_check, QUIET_CHECK_MS);
     return 0;
+}
+
+static void on_quiet_check(struct timer *timer)
+{
+    struct monitor *monitor = CONTAINER_OF(timer, struct monitor, quiet_check);
+    const struct guest *guest = monitor->guest;
+    struct session *listener = LIST_FIRST(&monitor->listeners);
+
+    if (!listener)
+        return;
+    if (guest->children.any || !LIST_EMPTY(&guest->tunnels) ||
+        LIST_NEXT(LIST_FIRST(&guest->sessions), link)) {
+        timer_start(timer, QUIET_CHECK_MS);
+        return;
+    }
+    list_notices(monitor, listener);
+    listener->reply.notice_list->is_quiet = true;
+    session_finish_all(&monitor->listeners, NULL);
 }
 
 void monitor_forget_notices(struct monitor *monitor)
@@ -324,6 +346,7 @@ void monitor_init(struct guest *guest)
 
     monitor->guest = guest;
     timer_init(&monitor->check, &guest->loop, on_check);
+    timer_init(&monitor->quiet_check, &guest->loop, on_quiet_check);
     sweep_init(&monitor->sweep, &guest->loop, on_swept);
 }
 

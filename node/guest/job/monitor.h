@@ -35,6 +35,7 @@ struct monitor {
     struct notice notices[NOTICES_KEPT]; /* a ring, by number */
     uint64_t last_notice, forgotten_up_to;
     struct session_list listeners;
+    struct timer quiet_check;
 };
 
 void monitor_init(struct guest *guest);

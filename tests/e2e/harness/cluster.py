@@ -44,6 +44,7 @@ class Cluster:
             "HOME": str(home),
             "LANG": "C.UTF-8",
             "PADDOCK_EXTRA_RUNTIMES": "container",
+            "PADDOCK_POOL": "0",  # so that every instance is a sandbox's
             **{name: os.environ[name] for name in ["PADDOCK_CACHE_DIR"] if name in os.environ},
             **sanitizer.environment(home / "sanitizer"),
         }
@@ -110,8 +111,7 @@ class Cluster:
             assert not left, f"still running after paddock down: {left}"
         finally:
             for pid in self.pids():
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+                processes.kill(pid)
         self.check_sanitizers()
         shutil.rmtree(self.home)
 
@@ -271,6 +271,12 @@ class Cluster:
         """Returns every live process that descends from this cluster's `paddock up`."""
         marked = (p for p in processes.all_pids() if str(self._mark) in processes.read(p, "limits"))
         return [pid for pid in marked if processes.is_alive(pid)]
+
+    def instances(self, pooled: bool = False) -> list[Path]:
+        """The folders of the machines that sandboxes have or had; or else of the others."""
+        records = b"".join(path.read_bytes() for path in self.dir.glob("node/sandboxes/*"))
+        folders = sorted(self.dir.glob("node/instances/*"))
+        return [folder for folder in folders if (folder.name.encode() in records) != pooled]
 
     # Logs
 

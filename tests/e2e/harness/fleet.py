@@ -4,7 +4,6 @@ import itertools
 import os
 import secrets
 import shutil
-import signal
 import ssl
 import subprocess
 from collections.abc import Iterator
@@ -74,6 +73,7 @@ class Fleet:
             "PATH": f"{binaries}:{os.environ['PATH']}",
             "HOME": str(home),
             "LANG": "C.UTF-8",
+            "PADDOCK_POOL": "0",  # so that every instance is a sandbox's
             **{name: os.environ[name] for name in ["PADDOCK_CACHE_DIR"] if name in os.environ},
             **sanitizer.environment(home / "sanitizer"),
         }
@@ -393,8 +393,7 @@ class Fleet:
             assert not left, f"still running after the purge: {left}"
         finally:
             for pid in self.pids():
-                with suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+                processes.kill(pid)
         found = sanitizer.reports([*self.home.glob("sanitizer/*"), *self.home.glob("*.log")])
         assert not found, "\n\n".join(found)
         shutil.rmtree(self.home)

@@ -78,6 +78,7 @@ class Node:
         self.epoch = 1
         self.signer = Ed25519PrivateKey.generate()
         self.env = {
+            "PADDOCK_POOL": "0",  # so that every instance is a sandbox's
             **{
                 name: os.environ[name]
                 for name in ["PATH", "PADDOCK_CACHE_DIR"]
