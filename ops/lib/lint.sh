@@ -21,7 +21,7 @@ lint_shell() {
 lint_python() {
     ruff check --no-cache --quiet
     ruff format --no-cache --quiet --check
-    sources '*.py' ':!tests' | xargs -0 mypy --strict --cache-dir="$CACHE/test/mypy" tests/e2e/harness tests/faults
+    sources '*.py' ':!tests' | xargs -0 mypy --strict --cache-dir="$CACHE/test/mypy" tests/e2e/harness tests/faults tests/bench
 }
 
 install_kernel_packages() {

@@ -1,0 +1,1 @@
+"""The benchmarks of ops/bench. docs/performance.md describes them."""
