@@ -1,6 +1,6 @@
 /*
  * The node's network: a router in a namespace of its own, with one link per instance and one uplink
- * to the host. docs/network.md has the picture.
+ * to the host. docs/node.md has the picture.
  *
  * All state lives in the kernel and under `dir`, so it outlives the agent. Every call blocks
  * briefly and needs root. All but open, close and purge are safe from any thread, provided that
