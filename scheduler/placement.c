@@ -1,7 +1,8 @@
 #include "placement.h"
 
 #include <inttypes.h>
-#include <string.h>
+
+#include "base/text.h"
 
 /* Fetching the artifact weighs as much as this share of a node's memory being promised. */
 #define FETCH_COST 0.5
@@ -25,13 +26,7 @@ enum obstacle {
 
 static bool offers(const char *runtimes, const char *wanted)
 {
-    for (const char *at = runtimes; *at; at += *at == ',') {
-        size_t len = strcspn(at, ",");
-        if (!*wanted || (strlen(wanted) == len && strncmp(at, wanted, len) == 0))
-            return true;
-        at += len;
-    }
-    return false;
+    return *wanted ? text_lists(runtimes, wanted, strlen(wanted)) : *runtimes;
 }
 
 static enum obstacle lack_of_room(const struct demand *demand, const struct candidate *node)

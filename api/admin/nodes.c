@@ -9,17 +9,6 @@ static json_t *time_or_absent(int64_t unix_ms)
     return unix_ms ? json_of_time(unix_ms) : NULL;
 }
 
-static json_t *split_at_commas(const char *joined)
-{
-    json_t *items = json_array();
-    for (const char *at = joined; at && *at; at += *at == ',') {
-        size_t len = strcspn(at, ",");
-        json_array_append_new(items, json_of_bytes(at, len));
-        at += len;
-    }
-    return items;
-}
-
 static json_t *view_node(const struct node_report *node)
 {
     const struct member members[] = {
@@ -31,8 +20,8 @@ static json_t *view_node(const struct node_report *node)
         { "problem", json_of_text(node->problem) },
         { "software", json_of_text(node->software) },
         { "address", json_of_text(tls_address_place(node->control_url)) },
-        { "runtimes", split_at_commas(node->runtimes) },
-        { "templates", split_at_commas(node->templates) },
+        { "runtimes", json_of_list(node->runtimes) },
+        { "templates", json_of_list(node->templates) },
         { "cpuCount", json_integer(node->cpu_count) },
         { "memoryMB", json_integer(node->memory_mib) },
         { "gpuCount", json_integer(node->gpu_count) },

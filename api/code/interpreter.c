@@ -13,11 +13,6 @@
 
 #define MAX_BODY (16 * MIB)
 
-static json_t *text_or_absent(const char *text)
-{
-    return text_is_empty(text) ? NULL : json_of_text(text);
-}
-
 static int handle_execute(struct request *req, void *untyped, struct error *err)
 {
     const struct cell_args *args = untyped;
@@ -33,8 +28,8 @@ static int handle_execute(struct request *req, void *untyped, struct error *err)
 
     const struct member members[] = {
         { "code", json_of_bytes(args->code.data, args->code.len) },
-        { "context_id", text_or_absent(args->context_id) },
-        { "language", text_or_absent(args->language) },
+        { "context_id", json_unless_empty(args->context_id) },
+        { "language", json_unless_empty(args->language) },
         { "env_vars", json_of_pairs(&args->env) },
         { "sandbox_env", json_of_pairs(&sandbox_env) },
     };
@@ -46,8 +41,8 @@ static int handle_execute(struct request *req, void *untyped, struct error *err)
 static int handle_create(struct request *req, void *untyped, struct error *err)
 {
     const struct context_args *args = untyped;
-    json_t *body = json_pack("{so* so*}", "language", text_or_absent(args->language), "cwd",
-                             text_or_absent(args->cwd));
+    json_t *body = json_pack("{so* so*}", "language", json_unless_empty(args->language), "cwd",
+                             json_unless_empty(args->cwd));
     return bridge_relay(req, envd_sandbox(req),
                         (struct bridge_request){ "/contexts", body, args->language }, err);
 }

@@ -72,6 +72,22 @@ json_t *json_of_text(const char *text)
     return text ? json_of_bytes(text, strlen(text)) : NULL;
 }
 
+json_t *json_unless_empty(const char *text)
+{
+    return text_is_empty(text) ? NULL : json_of_text(text);
+}
+
+json_t *json_of_list(const char *joined)
+{
+    json_t *items = json_array();
+    for (const char *at = joined; at && *at; at += *at == ',') {
+        size_t len = strcspn(at, ",");
+        json_array_append_new(items, json_of_bytes(at, len));
+        at += len;
+    }
+    return items;
+}
+
 json_t *json_of_pairs(const struct pairs *pairs)
 {
     json_t *object = json_object();

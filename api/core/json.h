@@ -14,6 +14,8 @@ struct bytes json_render(struct arena *arena, json_t *value);
 /* New references that cannot fail: bytes that are not UTF-8 become U+FFFD. NULL text gives NULL. */
 json_t *json_of_bytes(const void *data, size_t len);
 json_t *json_of_text(const char *text);
+json_t *json_unless_empty(const char *text);
+json_t *json_of_list(const char *joined); /* by commas */
 json_t *json_of_pairs(const struct pairs *pairs);
 json_t *json_of_time(int64_t unix_ms);
 

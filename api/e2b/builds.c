@@ -8,24 +8,13 @@
 
 #define UPLOAD_PATH "/template-files/"
 
-static json_t *view_tags(const char *joined)
-{
-    json_t *tags = json_array();
-    for (const char *tag = joined; *tag; tag += *tag == ',') {
-        size_t len = strcspn(tag, ",");
-        json_array_append_new(tags, json_of_bytes(tag, len));
-        tag += len;
-    }
-    return tags;
-}
-
 static json_t *view_build(const struct build_record *build)
 {
     int64_t created_ms = build->created_us / 1000;
     const struct member members[] = {
         { "buildID", json_string(build->id) },
         { "status", json_string(build->status) },
-        { "tags", view_tags(build->tags) },
+        { "tags", json_of_list(build->tags) },
         { "cpuCount", json_integer(build->resources->cpu_count) },
         { "memoryMB", json_integer((json_int_t)build->resources->memory_mib) },
         { "diskSizeMB", json_integer((json_int_t)build->resources->disk_mib) },
@@ -59,7 +48,7 @@ static int handle_request(struct request *req, void *args, struct error *err)
         { "public", json_false() },
         { "names", json_pack("[s++]", req->call.caller.tenant_name, "/", build.name.name) },
         { "aliases", json_pack("[s]", build.name.name) },
-        { "tags", view_tags(build.record.tags) },
+        { "tags", json_of_list(build.record.tags) },
     };
     return reply_json(req, 202, json_of_members(members, ARRAY_LEN(members)));
 }
@@ -216,7 +205,7 @@ static int handle_tag(struct request *req, void *untyped, struct error *err)
     const char *build_id;
     if (tag_assign(&req->call, args, &build_id, err) < 0)
         return -1;
-    json_t *tags = view_tags(tags_join(&req->arena, NULL, &args->tags, err));
+    json_t *tags = json_of_list(tags_join(&req->arena, NULL, &args->tags, err));
     return reply_json(req, 201, json_pack("{ss so}", "buildID", build_id, "tags", tags));
 }
 

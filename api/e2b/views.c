@@ -6,11 +6,6 @@
 #include "service/region.h"
 #include "service/token.h"
 
-static json_t *text_or_absent(const char *text)
-{
-    return *text ? json_of_text(text) : NULL;
-}
-
 static json_t *seconds_or_null(uint32_t seconds)
 {
     return seconds ? json_integer(seconds) : json_null();
@@ -79,9 +74,9 @@ json_t *view_listed(const struct sandbox *sandbox)
         { "frozen", status->frozen ? json_true() : NULL },
         { "pausedRetentionSeconds", seconds_or_null(status->policy->paused_retention_s) },
         { "expiresAt", expiry_of(status) },
-        { "endReason", text_or_absent(status->end_reason) },
+        { "endReason", json_unless_empty(status->end_reason) },
         { "killedBy", json_of_text(sandbox->killed_by) },
-        { "detail", text_or_absent(status->detail) },
+        { "detail", json_unless_empty(status->detail) },
         { "envdVersion", json_string(ENVD_VERSION) },
         { "volumeMounts", json_array() },
     };
@@ -124,7 +119,7 @@ static json_t *network_of(const Stored__Config *config, const Control__Egress *e
         json_array_append_new(ports, json_integer(config->https_ports[i]));
     json_t *network =
         json_pack("{sb so* so*}", "allowPublicTraffic", !*config->traffic_token, "maskRequestHost",
-                  text_or_absent(config->mask_request_host), "httpsPorts", ports);
+                  json_unless_empty(config->mask_request_host), "httpsPorts", ports);
     json_object_update_new(network, view_egress_lists(egress));
     return network;
 }
@@ -143,7 +138,7 @@ json_t *view_detail(struct call *call, const struct sandbox *sandbox, struct err
     const struct member members[] = {
         { "domain", json_of_text(region_domain(call, sandbox->region)) },
         { "envdAccessToken", json_of_text(token) },
-        { "trafficAccessToken", trusted ? text_or_absent(config->traffic_token) : NULL },
+        { "trafficAccessToken", trusted ? json_unless_empty(config->traffic_token) : NULL },
         { "allowInternetAccess", json_boolean(!sandbox->egress->off) },
         { "network", network_of(config, sandbox->egress) },
         { "lifecycle", lifecycle_of(sandbox->status->policy) },

@@ -6,15 +6,6 @@
 #include "base/text.h"
 #include "wire/guest.h"
 
-static bool parse_port(const char *text, uint16_t *out)
-{
-    int64_t number;
-    if (!text_to_int(text, &number) || number < 1 || number > UINT16_MAX)
-        return false;
-    *out = number;
-    return true;
-}
-
 static char *bare_name(struct arena *arena, const char *host)
 {
     char *name = arena_memdup(arena, host, strcspn(host, ":"));
@@ -37,7 +28,7 @@ struct port_address address_of_host(struct arena *arena, const char *host, const
     struct port_address address = { 0 };
     char *id = first_label(arena, host, domain);
     const char *port = strsep(&id, "-");
-    if (id && id_is_valid(id) && parse_port(port, &address.port))
+    if (id && id_is_valid(id) && text_to_port(port, &address.port))
         address.sandbox_id = id;
     return address;
 }
@@ -59,7 +50,7 @@ struct port_address address_of_request(struct request *req)
     const char *port = request_header(req, "E2b-Sandbox-Port");
     address.port = GUEST_PORT;
     if (text_is_empty(id) || !utf8_is_valid(id, strlen(id)) ||
-        (port && !parse_port(port, &address.port)))
+        (port && !text_to_port(port, &address.port)))
         return (struct port_address){ 0 };
     address.sandbox_id = id;
     return address;

@@ -32,7 +32,8 @@ void program_defer_signals(void)
     }
 }
 
-int program_check_signals(struct error *err)
+/* Fails with ERR_CANCELLED once a deferred signal has come. */
+static int check_signals(struct error *err)
 {
     return was_signalled ? error_set(err, ERR_CANCELLED, "interrupted") : 0;
 }
@@ -52,7 +53,7 @@ int stream_copy(FILE *from, int to, int64_t len, struct error *err)
     char block[64 * KIB];
     while (len > 0) {
         size_t got = fread(block, 1, MIN(sizeof block, (uint64_t)len), from);
-        if (program_check_signals(err) < 0)
+        if (check_signals(err) < 0)
             return -1;
         if (got == 0)
             return error_set(err, ERR_INTERNAL, "the data is cut short");
@@ -182,7 +183,7 @@ static int await(const struct program *program, pid_t pid, FILE *errors, struct 
         if (was_signalled)
             kill(pid, SIGTERM);
     } while (waitpid(pid, &status, 0) < 0 && errno == EINTR);
-    if (program_check_signals(err) < 0)
+    if (check_signals(err) < 0)
         return -1;
 
     auto_buffer struct buffer complaints = { 0 };
@@ -194,7 +195,7 @@ static int await(const struct program *program, pid_t pid, FILE *errors, struct 
 
 int program_run(const struct program *program, struct error *err)
 {
-    if (program_check_signals(err) < 0)
+    if (check_signals(err) < 0)
         return -1;
     if (program->sandbox)
         return run_in_sandbox(program, err);

@@ -40,8 +40,6 @@ int program_read(const struct program *program, program_reader *read, void *cont
 
 /* From now on SIGINT, SIGTERM and SIGHUP make programs fail, so that their callers can tidy up. */
 void program_defer_signals(void);
-/* Fails with ERR_CANCELLED once one has come. */
-int program_check_signals(struct error *err);
 
 static inline void stream_release(FILE **stream)
 {

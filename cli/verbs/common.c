@@ -80,10 +80,10 @@ int put_duration(json_t *body, const char *member, const char *text, const char 
 
 int parse_port(const char *text, int *port, struct error *err)
 {
-    int64_t number;
-    if (!text_to_int(text, &number) || number < 1 || number > UINT16_MAX)
+    uint16_t number;
+    if (!text_to_port(text, &number))
         return error_set(err, ERR_INVALID, "a port is from 1 to 65535, not '%s'", text);
-    *port = (int)number;
+    *port = number;
     return 0;
 }
 

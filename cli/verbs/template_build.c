@@ -1,21 +1,15 @@
 /* `paddock template build`: from a Dockerfile, through the routes that E2B's SDKs use. */
-#include <poll.h>
-#include <signal.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "client/signals.h"
 #include "dockerfile/dockerfile.h"
 #include "dockerfile/parcel.h"
 #include "output.h"
+#include "verbs/build_log.h"
 #include "verbs/common.h"
 #include "verbs/recipe.h"
 
-#define POLL_INTERVAL_MS 200
-#define OUTAGE_PATIENCE_MS 60000
 #define UPLOAD_PATH "/template-files/"
 
 struct build_options {
@@ -316,54 +310,6 @@ static int explain_failure(const struct job *job, const json_t *reason, struct e
     return line ? error_wrap(err, "%s:%d", job->file, line) : -1;
 }
 
-static void show_log(const json_t *lines)
-{
-    for (size_t i = 0; i < json_array_size(lines); i++) {
-        const json_t *line = json_array_get(lines, i);
-        auto_buffer struct buffer text = { 0 };
-        output_escape(&text, json_text_at(line, "message"));
-        if (!text_equal(json_text_at(line, "level"), "error"))
-            fprintf(stderr, "%s\n", buffer_text(&text));
-    }
-}
-
-/* Waits a moment, and cancels the build if the user interrupts that. */
-static int rest(struct job *job, int signals, struct error *err)
-{
-    poll(&(struct pollfd){ signals, POLLIN }, 1, POLL_INTERVAL_MS);
-    int number = signals_next();
-    if (number == 0 || number == SIGWINCH)
-        return 0;
-    if (rest_call(job->call->client, "DELETE", job->build, NULL, NULL, err) < 0)
-        return error_wrap(err, "cancel the build");
-    return error_set(err, ERR_CANCELLED, "the build was cancelled");
-}
-
-static int follow(struct job *job, int signals, struct error *err)
-{
-    int64_t patience = deadline_in(OUTAGE_PATIENCE_MS);
-    for (size_t seen = 0;;) {
-        auto_json json_t *status = NULL;
-        auto_free char *path = xasprintf("%s/status?limit=1000&logsOffset=%zu", job->build, seen);
-        if (rest_call(job->call->client, "GET", path, NULL, &status, err) == 0)
-            patience = deadline_in(OUTAGE_PATIENCE_MS);
-        else if ((err->code != ERR_UNAVAILABLE && err->code != ERR_LIMIT) ||
-                 deadline_left_ms(patience) == 0)
-            return error_wrap(err, "the build goes on, but cannot be followed");
-
-        const json_t *lines = json_object_get(status, "logEntries");
-        const char *state = json_array_size(lines) ? "" : json_text_at(status, "status");
-        show_log(lines);
-        seen += json_array_size(lines);
-        if (text_equal(state, "ready"))
-            return 0;
-        if (text_equal(state, "error"))
-            return explain_failure(job, json_object_get(status, "reason"), err);
-        if (rest(job, signals, err) < 0)
-            return -1;
-    }
-}
-
 static bool has_options(const struct build_options *options)
 {
     return options->file || options->from || options->start || options->ready || options->type ||
@@ -387,18 +333,20 @@ static int run_build(struct call *call, struct error *err)
     __attribute__((cleanup(job_release))) struct job job = {
         call, options, .folder = call->operand_count > 1 ? call->operands[1] : "."
     };
-    int signals;
+    auto_json json_t *failure = NULL;
     if (read_dockerfile(&job, err) < 0 || request(&job, err) < 0 || start(&job, err) < 0 ||
-        signals_catch(&signals, err) < 0)
+        build_log_follow(call->client, job.build, &failure, err) < 0)
         return -1;
-    int result = follow(&job, signals, err);
-    signals_release();
-    if (result == 0 && call->json)
+    if (failure)
+        return explain_failure(&job, failure, err);
+
+    if (call->json)
         json_print(job.made);
-    else if (result == 0)
-        output_line("%s%s%s", name, options->tags.count && !strchr(name, ':') ? ":" : "",
-                    options->tags.count && !strchr(name, ':') ? options->tags.items[0] : "");
-    return result;
+    else if (options->tags.count && !strchr(name, ':'))
+        output_line("%s:%s", name, options->tags.items[0]);
+    else
+        output_line("%s", name);
+    return 0;
 }
 
 const struct verb verb_template_build = {

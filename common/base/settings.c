@@ -141,10 +141,39 @@ static int fill_rest(struct parser *parser, struct error *err)
     return 0;
 }
 
+static void print_setting(const struct setting *setting, FILE *out)
+{
+    static const char *const value_names[] = {
+        [SETTING_TEXT] = "TEXT",     [SETTING_SECRET] = "TEXT|@FILE", [SETTING_INT] = "N",
+        [SETTING_DURATION] = "TIME", [SETTING_SWITCH] = NULL,         [SETTING_LIST] = "TEXT",
+    };
+    const char *value = setting->value_name ? setting->value_name : value_names[setting->type];
+
+    fputs("  ", out);
+    if (setting->letter)
+        fprintf(out, "-%c, ", setting->letter);
+    fprintf(out, "--%s%s%s", setting->name, value ? " " : "", value ? value : "");
+    if (!setting->flag_only)
+        fprintf(out, "  [%s]", variable_of(setting).text);
+    fprintf(out, "\n      %s", setting->help);
+    if (setting->fallback)
+        fprintf(out, " (default: %s)", setting->fallback);
+    fputs(setting->required ? " (required)\n" : "\n", out);
+}
+
+static void print_help(const struct usage *usage, FILE *out)
+{
+    fprintf(out, "Usage: %s [flags]%s%s\n\n%s\n\nFlags:\n", usage->command,
+            usage->operands ? " " : "", usage->operands ? usage->operands : "", usage->summary);
+    for (const struct setting *setting = usage->settings; setting && setting->name; setting++)
+        print_setting(setting, out);
+    fputs("  -h, --help\n      Print this text\n  --version\n      Print the version\n", out);
+}
+
 static bool answer_builtin(const struct usage *usage, const char *word)
 {
     if (text_equal(word, "--help") || text_equal(word, "-h"))
-        settings_print_help(usage, stdout);
+        print_help(usage, stdout);
     else if (text_equal(word, "--version"))
         printf("%.*s %s\n", (int)strcspn(usage->command, " "), usage->command, PADDOCK_VERSION);
     else
@@ -182,33 +211,4 @@ int settings_parse(const struct usage *usage, int argc, char **argv, struct aren
     if (operands)
         *operands = words;
     return fill_rest(&parser, err);
-}
-
-static void print_setting(const struct setting *setting, FILE *out)
-{
-    static const char *const value_names[] = {
-        [SETTING_TEXT] = "TEXT",     [SETTING_SECRET] = "TEXT|@FILE", [SETTING_INT] = "N",
-        [SETTING_DURATION] = "TIME", [SETTING_SWITCH] = NULL,         [SETTING_LIST] = "TEXT",
-    };
-    const char *value = setting->value_name ? setting->value_name : value_names[setting->type];
-
-    fputs("  ", out);
-    if (setting->letter)
-        fprintf(out, "-%c, ", setting->letter);
-    fprintf(out, "--%s%s%s", setting->name, value ? " " : "", value ? value : "");
-    if (!setting->flag_only)
-        fprintf(out, "  [%s]", variable_of(setting).text);
-    fprintf(out, "\n      %s", setting->help);
-    if (setting->fallback)
-        fprintf(out, " (default: %s)", setting->fallback);
-    fputs(setting->required ? " (required)\n" : "\n", out);
-}
-
-void settings_print_help(const struct usage *usage, FILE *out)
-{
-    fprintf(out, "Usage: %s [flags]%s%s\n\n%s\n\nFlags:\n", usage->command,
-            usage->operands ? " " : "", usage->operands ? usage->operands : "", usage->summary);
-    for (const struct setting *setting = usage->settings; setting && setting->name; setting++)
-        print_setting(setting, out);
-    fputs("  -h, --help\n      Print this text\n  --version\n      Print the version\n", out);
 }

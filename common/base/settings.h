@@ -55,4 +55,3 @@ enum {
  */
 int settings_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
                    void *values, struct setting_list *operands, struct error *err);
-void settings_print_help(const struct usage *usage, FILE *out);

@@ -18,12 +18,16 @@ static inline bool text_is_empty(const char *text)
 /* What follows `prefix`, or NULL if `text` does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* Whether `list`, which may be NULL, has the item between its commas or spaces. */
+bool text_lists(const char *list, const char *item, size_t item_len);
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 /* Copies as much as fits, always with a NUL. Returns whether all of it did. */
 bool text_copy(char *out, size_t size, const char *text);
 /* A whole decimal integer and nothing else. */
 bool text_to_int(const char *text, int64_t *out);
+/* From 1 to 65535. */
+bool text_to_port(const char *text, uint16_t *out);
 /* true, false, yes, no, on, off, 1 or 0, in any case. */
 bool text_to_bool(const char *text, bool *out);
 

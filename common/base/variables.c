@@ -7,7 +7,7 @@
 #define MAX_NESTING 16
 #define MAX_EXPANDED_LEN (128 * KIB) /* the most that exec takes as one string */
 
-const char *variables_get(const struct variables *variables, const char *name, size_t name_len)
+static const char *value_of(const struct variables *variables, const char *name, size_t name_len)
 {
     for (size_t i = variables->count; i-- > 0;) {
         const char *item = variables->items[i];
@@ -77,7 +77,7 @@ int variables_expand(const struct variables *variables, const char *text, struct
         }
 
         const char *after_name = name + name_len, *end = brace ? brace + 1 : after_name;
-        const char *value = variables_get(variables, name, name_len);
+        const char *value = value_of(variables, name, name_len);
         auto_free char *modifier = xmemdup(after_name, brace ? (size_t)(brace - after_name) : 0);
         if (!value && variables->keeps_unknown)
             buffer_append(out, text, (size_t)(end - text));

@@ -10,9 +10,6 @@ struct variables {
     bool keeps_unknown; /* leaves what it cannot resolve, and every \$, to a later expansion */
 };
 
-/* The value, or NULL. */
-const char *variables_get(const struct variables *variables, const char *name, size_t name_len);
-
 /*
  * Appends `text` with $NAME, ${NAME}, ${NAME:-word} and ${NAME:+word} replaced; the colon may be
  * left out. \$ is a dollar sign. ERR_INVALID for any other ${...}.

@@ -87,18 +87,6 @@ int store_stray_observe(struct store *db, const char *node_id, const Control__St
                         err);
 }
 
-int store_stray_doom(struct store *db, const char *node_id, const char *sandbox_id,
-                     uint64_t generation, struct error *err)
-{
-    static const char sql[] =
-        "INSERT INTO strays (node_id, region, sandbox_id, generation, is_doomed)"
-        " SELECT id, region, $2, $3, true FROM nodes WHERE id = $1 AND state <> 'removed'"
-        " ON CONFLICT (node_id, sandbox_id)"
-        " DO UPDATE SET generation = $3, is_doomed = true, tried_at = NULL";
-    return store_change(db, sql, PARAMS(P_TEXT(node_id), P_TEXT(sandbox_id), P_INT(generation)),
-                        err);
-}
-
 int store_strays_due(struct store *db, const char *node_id, int64_t retry_ms, struct arena *arena,
                      struct stray **out, size_t *count, struct error *err)
 {

@@ -28,8 +28,6 @@ int store_strays_reconcile(struct store *db, const char *node_id,
 int store_stray_observe(struct store *db, const char *node_id, const Control__Status *status,
                         struct error *err);
 
-int store_stray_doom(struct store *db, const char *node_id, const char *sandbox_id,
-                     uint64_t generation, struct error *err);
 /* Doomed ones that have not been tried for `retry_ms`, which now count as tried. */
 int store_strays_due(struct store *db, const char *node_id, int64_t retry_ms, struct arena *arena,
                      struct stray **out, size_t *count, struct error *err);

@@ -112,16 +112,6 @@ static int open_workshop(struct import *import, struct error *err)
 
 /* ---- From a registry ---- */
 
-static bool is_listed(const char *list, const char *item)
-{
-    auto_free char *copy = xstrdup(list ? list : "");
-    for (char *rest = copy, *entry; (entry = strsep(&rest, ","));) {
-        if (text_equal(text_trim(entry), item))
-            return true;
-    }
-    return false;
-}
-
 static const char *registry_of(const char *reference, struct arena *arena)
 {
     size_t len = strcspn(reference, "/");
@@ -157,8 +147,8 @@ static int resolve(struct import *import, struct error *err)
     struct arena *arena = &import->build->arena;
     const char *reference = import->image->reference;
     import->registry = registry_of(reference, arena);
-    import->is_insecure =
-        is_listed(import->build->config->settings->insecure_registries, import->registry);
+    import->is_insecure = text_lists(import->build->config->settings->insecure_registries,
+                                     import->registry, strlen(import->registry));
 
     /* skopeo takes a tag or a digest, and not both. */
     const char *digest = reference + strcspn(reference, "@"), *name = digest;

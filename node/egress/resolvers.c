@@ -30,9 +30,7 @@ static bool add_with_port(struct resolvers *resolvers, const char *text)
 
     const char *port = strchr(host_end, ':') + 1;
     *host_end = '\0';
-    int64_t number = 0;
-    return text_to_int(port, &number) && number > 0 && number <= UINT16_MAX &&
-           add(resolvers, host, port);
+    return text_to_port(port, &(uint16_t){ 0 }) && add(resolvers, host, port);
 }
 
 int resolvers_parse_setting(const char *text, struct resolvers *out, struct error *err)

@@ -30,17 +30,6 @@ struct gpus {
     bool is_metered;
 };
 
-static bool list_has(const char *list, const char *item, size_t len)
-{
-    for (const char *at = list; *at; at += strspn(at, ", ")) {
-        size_t span = strcspn(at, ", ");
-        if (span == len && strncmp(at, item, len) == 0)
-            return true;
-        at += span;
-    }
-    return false;
-}
-
 static size_t list_len(const char *list)
 {
     size_t count = 0;
@@ -53,7 +42,7 @@ bool gpu_ids_overlap(const char *ids, const char *others)
 {
     for (const char *at = ids; *at; at += strspn(at, ",")) {
         size_t len = strcspn(at, ",");
-        if (list_has(others, at, len))
+        if (text_lists(others, at, len))
             return true;
         at += len;
     }

@@ -88,15 +88,7 @@ static bool resolve(const struct account_row *rows, const char *name, uint32_t *
 
 static bool has_member(const struct account_row *group, const char *name)
 {
-    const char *member = group->columns[COLUMN_MEMBERS];
-
-    while (*member) {
-        size_t len = strcspn(member, ",");
-        if (len == strlen(name) && strncmp(member, name, len) == 0)
-            return true;
-        member += len + (member[len] == ',');
-    }
-    return false;
+    return text_lists(group->columns[COLUMN_MEMBERS], name, strlen(name));
 }
 
 static void collect_groups(const struct accounts *accounts, struct account *account)

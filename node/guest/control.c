@@ -123,7 +123,7 @@ static void change_secret(struct session *session, ProtobufCBinaryData secret)
     session_evict_others(session);
     tunnels_close(&guest->tunnels);
     job_table_drop_holds(&guest->jobs);
-    monitor_forget_notices(&guest->monitor);
+    notices_forget(&guest->notices);
 }
 
 int handle_configure(struct session *session, const Guest__Request *request, struct error *err)

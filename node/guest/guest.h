@@ -6,6 +6,7 @@
 #include "file/watch.h"
 #include "job/job.h"
 #include "job/monitor.h"
+#include "notices.h"
 #include "server.h"
 #include "workers.h"
 
@@ -31,6 +32,7 @@ struct guest {
     struct children children;
     struct job_table jobs;
     struct monitor monitor;
+    struct notices notices;
     struct kept_watches watches;
 };
 

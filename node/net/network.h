@@ -22,7 +22,6 @@
 #define NETWORK_GATEWAY_ADDRESS "169.254.0.1"
 #define NETWORK_GATEWAY_MAC "02:70:64:6b:00:01"
 #define NETWORK_RESOLVER_ADDRESS "169.254.0.53" /* for the guest's resolv.conf */
-#define NETWORK_MTU 1500
 
 /* Lists are comma-separated; NULL and "" are empty. */
 struct network_config {

@@ -15,15 +15,6 @@ const struct shape mapping_shape[] = {
     { 0 },
 };
 
-static bool parse_port(const char *text, uint16_t *out)
-{
-    int64_t port;
-    if (!text_to_int(text, &port) || port < 1 || port > UINT16_MAX)
-        return false;
-    *out = port;
-    return true;
-}
-
 static int parse_one(const char *given, struct mapping *out, struct error *err)
 {
     auto_free char *copy = xstrdup(given);
@@ -31,7 +22,7 @@ static int parse_one(const char *given, struct mapping *out, struct error *err)
     if (text_ends_with(second, "/tcp"))
         *strrchr(second, '/') = '\0';
     const char *first = strsep(&second, ":");
-    if (!parse_port(first, &out->host_port) || !parse_port(second ?: first, &out->sandbox_port))
+    if (!text_to_port(first, &out->host_port) || !text_to_port(second ?: first, &out->sandbox_port))
         return error_set(err, ERR_INVALID, "ports must be such as 8080:3000, not '%s'", given);
     return port_check_offered(out->sandbox_port, err);
 }

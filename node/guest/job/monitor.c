@@ -16,7 +16,6 @@ enum {
     /* The fastest growth that one check interval allows for. */
     BYTES_PER_MS = 2 * 1024 * 1024,
     PROCESSES_PER_MS = 2,
-    QUIET_CHECK_MS = 200,
     CROWD = 32, /* processes */
     HALT_REST_ROUNDS = 10,
     HALT_MAX_ROUNDS = 500,
@@ -53,63 +52,6 @@ static uint64_t find_heaviest(struct census *census, Guest__Cause cause, uint64_
     return most;
 }
 
-static void list_notices(const struct monitor *monitor, struct session *session)
-{
-    Guest__NoticeList *list = MESSAGE_NEW(&session->arena, guest__notice_list);
-    uint64_t seen = MAX(session->request->notices->after, monitor->forgotten_up_to);
-
-    list->notices = ARENA_NEW(&session->arena, Guest__Notice *, NOTICES_KEPT);
-    while (seen < monitor->last_notice) {
-        const struct notice *kept = &monitor->notices[++seen % NOTICES_KEPT];
-        Guest__Notice *notice = MESSAGE_NEW(&session->arena, guest__notice);
-
-        notice->number = seen;
-        notice->time_ms = kept->time_ms;
-        notice->cause = kept->cause;
-        notice->job_id = kept->job_id;
-        notice->message = kept->message;
-        list->notices[list->n_notices++] = notice;
-    }
-    session->reply.result_case = GUEST__REPLY__RESULT_NOTICE_LIST;
-    session->reply.notice_list = list;
-}
-
-int handle_notices(struct session *session, const Guest__Request *request, UNUSED struct error *err)
-{
-    struct monitor *monitor = &session->guest->monitor;
-
-    list_notices(monitor, session);
-    if (!request->notices->wait || session->reply.notice_list->n_notices > 0)
-        return 0;
-    session_wait(session, &monitor->listeners);
-    if (request->notices->until_quiet)
-        timer_start(&monitor->quiet_check, QUIET_CHECK_MS);
-    return 0;
-}
-
-static void on_quiet_check(struct timer *timer)
-{
-    struct monitor *monitor = CONTAINER_OF(timer, struct monitor, quiet_check);
-    const struct guest *guest = monitor->guest;
-    struct session *listener = LIST_FIRST(&monitor->listeners);
-
-    if (!listener)
-        return;
-    if (guest->children.any || !LIST_EMPTY(&guest->tunnels) ||
-        LIST_NEXT(LIST_FIRST(&guest->sessions), link)) {
-        timer_start(timer, QUIET_CHECK_MS);
-        return;
-    }
-    list_notices(monitor, listener);
-    listener->reply.notice_list->is_quiet = true;
-    session_finish_all(&monitor->listeners, NULL);
-}
-
-void monitor_forget_notices(struct monitor *monitor)
-{
-    monitor->forgotten_up_to = monitor->last_notice;
-}
-
 static char *explain(const Guest__Limits *limits, Guest__Cause cause)
 {
     if (cause == GUEST__CAUSE__PROCESS_LIMIT)
@@ -127,25 +69,11 @@ static char *explain(const Guest__Limits *limits, Guest__Cause cause)
 /* `job` is NULL for processes that belong to none, or to one long forgotten. */
 static void blame(struct monitor *monitor, struct job *job, Guest__Cause cause)
 {
-    struct notice *notice = &monitor->notices[++monitor->last_notice % NOTICES_KEPT];
-    struct session *listener;
+    auto_free char *message = explain(&monitor->limits, cause);
 
-    free(notice->job_id);
-    free(notice->message);
-    *notice = (struct notice){
-        .time_ms = clock_unix_ms(),
-        .cause = cause,
-        .job_id = xstrdup(job ? job->id : ""),
-        .message = explain(&monitor->limits, cause),
-    };
-    if (monitor->last_notice - monitor->forgotten_up_to > NOTICES_KEPT)
-        monitor->forgotten_up_to++;
     if (job)
-        job_kill(job, cause, notice->message);
-
-    LIST_FOREACH (listener, &monitor->listeners, wait_link)
-        list_notices(monitor, listener);
-    session_finish_all(&monitor->listeners, NULL);
+        job_kill(job, cause, message);
+    notices_post(&monitor->guest->notices, cause, job ? job->id : "", message);
 }
 
 /* Checks pause until the victim is gone, so that no second job pays for it. */
@@ -346,7 +274,6 @@ void monitor_init(struct guest *guest)
 
     monitor->guest = guest;
     timer_init(&monitor->check, &guest->loop, on_check);
-    timer_init(&monitor->quiet_check, &guest->loop, on_quiet_check);
     sweep_init(&monitor->sweep, &guest->loop, on_swept);
 }
 

@@ -8,16 +8,6 @@
 #include "job/job.h"
 #include "job/load.h"
 
-enum {
-    NOTICES_KEPT = 64
-};
-
-struct notice {
-    int64_t time_ms;
-    Guest__Cause cause;
-    char *job_id, *message;
-};
-
 struct monitor {
     struct guest *guest;
     Guest__Limits limits;
@@ -31,11 +21,6 @@ struct monitor {
 
     struct tree victim;
     struct sweep sweep;
-
-    struct notice notices[NOTICES_KEPT]; /* a ring, by number */
-    uint64_t last_notice, forgotten_up_to;
-    struct session_list listeners;
-    struct timer quiet_check;
 };
 
 void monitor_init(struct guest *guest);
@@ -47,6 +32,3 @@ void monitor_wake(struct monitor *monitor);
 uint64_t monitor_kernel_kills(void);
 /* For a job that died of a SIGKILL which the guest did not send: blames memory if that fits. */
 void monitor_explain_kill(struct monitor *monitor, struct job *job);
-
-void monitor_forget_notices(struct monitor *monitor);
-request_handler handle_notices;
