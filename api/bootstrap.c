@@ -6,6 +6,7 @@
 #include "base/id.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/written.h"
 #include "core/app.h"
 #include "store/credentials.h"
 #include "store/roster.h"
@@ -66,8 +67,8 @@ static int provide(const char *dir, struct secret_file *file, struct arena *aren
         return error_set(err, ERR_INVALID, "--secrets-dir is required, or else --%s", file->name);
     const char *path = arena_printf(arena, "%s/%s", dir, file->name);
     auto_buffer struct buffer stored = { 0 };
-    if (file_read(AT_FDCWD, path, 4 * KIB, &stored, err) == 0) {
-        *file->value = text_trim(arena_strdup(arena, buffer_text(&stored)));
+    if (written_file_read(path, 4 * KIB, &stored, err) == 0) {
+        *file->value = written_value(arena_strdup(arena, buffer_text(&stored)));
         return 0;
     }
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bootstrap.h"
+#include "http/address.h"
 #include "http/certificates.h"
 #include "http/server.h"
 #include "preview/relay.h"
@@ -28,8 +29,8 @@ static const struct setting settings[] = {
     { "tls-key", SETTING_LIST, AT(tls_keys), NULL, "The PEM key of each --tls-cert", "FILE" },
     { "domain", SETTING_TEXT, AT(domain), "paddock.localhost",
       "Hosts are api.REGION.DOMAIN and <port>-<id>.REGION.DOMAIN; it may end in :PORT", "DOMAIN" },
-    { "preview-keepalive", SETTING_INT, AT(preview_keepalive_s), "60",
-      "How long a preview's connection stays open between requests", "SECONDS", .min = 1,
+    { "preview-keepalive", SETTING_SECONDS, AT(preview_keepalive_s), "60",
+      "How long a preview's connection stays open between requests", "TIME", .min = 1,
       .max = 3600 },
     { "cloudflared", SETTING_TEXT, AT(cloudflared), NULL,
       "Makes tunnels Cloudflare quick tunnels, through this program", "PROGRAM" },
@@ -41,7 +42,7 @@ static const struct setting settings[] = {
       "Apps' own URI schemes to which a sign-in may return", "SCHEME" },
     { "oauth-documents", SETTING_SWITCH, AT(fetches_client_documents), "true",
       "Fetch OAuth clients' metadata documents from the internet" },
-    { "oauth-ca", SETTING_TEXT, AT(oauth_ca), NULL,
+    { "oauth-ca", SETTING_PEM_FILE, AT(oauth_ca), NULL,
       "The authorities to trust for those, in place of the system's", "FILE" },
     { "shutdown-notice", SETTING_DURATION, AT(shutdown_notice_ms), "0s",
       "How long after SIGTERM it still takes connections, while /readyz fails" },
@@ -148,6 +149,8 @@ static int run(int argc, char **argv, struct error *err)
     if (result != 0)
         return result;
 
+    if (domain_check(app.settings.domain, err) < 0)
+        return -1;
     auto_fd int signals = -1;
     if (daemon_refuse_root(err) < 0 || daemon_begin(PROGRAM, app.settings.verbose, &signals, err))
         return -1;

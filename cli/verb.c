@@ -18,7 +18,7 @@ static const struct setting common_settings[] = {
       .help = "The API's address (default: the login's, or a local cluster's)" },
     { "api-key", SETTING_SECRET, offsetof(struct common_options, client.api_key),
       .help = "The API key (default: the login's, or a local cluster's)" },
-    { "ca-file", SETTING_TEXT, offsetof(struct common_options, client.ca_file),
+    { "ca-file", SETTING_PEM_FILE, offsetof(struct common_options, client.ca_file),
       .value_name = "FILE", .help = "Trust this CA for an https:// URL" },
 };
 

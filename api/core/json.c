@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/written.h"
 
 /* Parsed, a value takes up to a hundred times the bytes that spell it. */
 #define MAX_VALUES 16384
@@ -34,11 +35,14 @@ json_t *json_parse(struct arena *arena, struct bytes text, struct error *err)
         return NULL;
     }
 
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    size_t skip = text.len >= 3 && memcmp(text.data, byte_order_mark, 3) == 0 ? 3 : 0;
+    if (written_is_utf16(text)) {
+        error_format(err, ERR_INVALID, "the JSON is UTF-16: send it as UTF-8");
+        return NULL;
+    }
 
+    text = written_unmarked(text);
     json_error_t problem;
-    json_t *value = json_loadb(text.len ? (const char *)text.data + skip : "", text.len - skip,
+    json_t *value = json_loadb(text.len ? text.data : "", text.len,
                                JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
     if (value)
         arena_defer(arena, release, value);

@@ -23,6 +23,21 @@ static char *first_label(struct arena *arena, const char *host, const char *doma
     return strsep(&name, ".");
 }
 
+int domain_check(const char *domain, struct error *err)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+    size_t len = strspn(domain, allowed);
+    const char *port = text_after(domain + len, ":");
+    if (len == 0 || domain[0] == '.' || domain[len - 1] == '.' ||
+        (domain[len] && !(port && text_to_port(port, &(uint16_t){ 0 }))))
+        return error_set(err, ERR_INVALID,
+                         "--domain must be a bare name, like example.com or example.com:8443, "
+                         "not '%s'",
+                         domain);
+    return 0;
+}
+
 struct port_address address_of_host(struct arena *arena, const char *host, const char *domain)
 {
     struct port_address address = { 0 };

@@ -14,3 +14,6 @@ struct port_address address_of_host(struct arena *arena, const char *host, const
 const char *slug_of_host(struct arena *arena, const char *host, const char *domain);
 /* From Host, else from E2b-Sandbox-Id and E2b-Sandbox-Port, which defaults to envd's. */
 struct port_address address_of_request(struct request *req);
+
+/* Refuses a --domain under which no host could ever be, such as a URL or *.example.com. */
+int domain_check(const char *domain, struct error *err);

@@ -4,10 +4,9 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/written.h"
 
-#define MAX_PEM_LEN (256 * KIB)
 #define MAX_CHAIN 16
 
 struct pems {
@@ -62,9 +61,12 @@ static int check_pair(const struct pems *pems)
 static int refresh(struct identity *identity, struct error *err)
 {
     __attribute__((cleanup(pems_release))) struct pems found = { 0 };
-    if (file_read(AT_FDCWD, identity->chain_path, MAX_PEM_LEN, &found.chain, err) < 0 ||
-        file_read(AT_FDCWD, identity->key_path, MAX_PEM_LEN, &found.key, err) < 0)
+    if (written_pem_read(identity->chain_path, &found.chain, err) < 0 ||
+        written_pem_read(identity->key_path, &found.key, err) < 0)
         return -1;
+    if (strstr(buffer_text(&found.key), "ENCRYPTED"))
+        return error_set(err, ERR_INVALID, "%s has a passphrase, which 'openssl pkey' takes off",
+                         identity->key_path);
     if (identity->in_use.chain.len &&
         (same_pems(&found, &identity->in_use) || same_pems(&found, &identity->refused)))
         return 0;

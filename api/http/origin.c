@@ -41,7 +41,8 @@ static bool is_our_host(const struct api_settings *settings, const char *host)
             return true;
     }
     for (size_t i = 0; i < settings->allowed_hosts.count; i++) {
-        if (strcasecmp(name, without_port(&arena, settings->allowed_hosts.items[i])) == 0)
+        const char *allowed = authority_of(settings->allowed_hosts.items[i]);
+        if (strcasecmp(name, without_port(&arena, allowed)) == 0)
             return true;
     }
     return false;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/written.h"
 #include "service/command.h"
 #include "service/files.h"
 
@@ -16,7 +17,6 @@
 /* The supervisor keeps the time. Code can stop that, so the guest and then we look after it. */
 #define BACKSTOP_MS 3000
 #define EXIT_KILLED (128 + SIGKILL)
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* How one command ended. */
 struct step {
@@ -24,16 +24,6 @@ struct step {
     int exit_code;
     int64_t duration_ms;
 };
-
-/* Editors add a byte-order mark and carriage returns, which bash for one takes as code. */
-static void tidy_source(const char *code, struct buffer *out)
-{
-    const char *rest = text_after(code, BYTE_ORDER_MARK);
-    rest = rest ? rest : code;
-    for (const char *end; (end = strstr(rest, "\r\n")); rest = end + 1)
-        buffer_append(out, rest, end - rest);
-    buffer_puts(out, rest);
-}
 
 static int save(struct program *program, const char *path, struct bytes data, struct error *err)
 {
@@ -48,7 +38,8 @@ static int save(struct program *program, const char *path, struct bytes data, st
 static int save_files(struct program *program, struct error *err)
 {
     auto_buffer struct buffer source = { 0 };
-    tidy_source(program->code, &source);
+    /* bash for one would take a byte-order mark and carriage returns as code. */
+    written_append(&source, (struct bytes){ program->code, strlen(program->code) });
     const char *path = arena_printf(program->call->arena, SCRATCH "/%s", program->language->file);
     if (save(program, path, (struct bytes){ buffer_text(&source), source.len }, err) < 0)
         return -1;

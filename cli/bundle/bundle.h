@@ -6,7 +6,7 @@
 /* The row of a settings table for the limit in MiB on a bundle and on what it unpacks to. */
 #define BUNDLE_LIMIT_FLAG(offset)                                                                  \
     {                                                                                              \
-        "max-size", SETTING_INT, offset, "16384", .flag_only = true, .value_name = "MIB",          \
+        "max-size", SETTING_MIB, offset, "16384", .flag_only = true, .value_name = "MIB",          \
                                                   .min = 1, .max = INT32_MAX,                      \
                                                   .help = "Refuse work that is larger than this"   \
     }

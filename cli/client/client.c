@@ -71,7 +71,10 @@ static int fill_in(struct client *client, bool needs_no_key, struct error *err)
     struct client_settings saved = { 0 };
     if (login_read(client->arena, &saved, err) < 0)
         return -1;
-    if (saved.url && text_equal(client->url ?: saved.url, saved.url)) {
+    struct client of_login = { client->arena };
+    if (saved.url && set_url(&of_login, saved.url, err) < 0)
+        return error_wrap(err, "the login");
+    if (saved.url && text_equal(client->url ?: of_login.url, of_login.url)) {
         client->api_key = client->api_key ?: saved.api_key;
         client->ca_file = client->ca_file ?: saved.ca_file;
         return set_url(client, saved.url, err);

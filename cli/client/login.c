@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/written.h"
 #include "client/json.h"
 
 #define FORMAT 1
@@ -21,7 +22,8 @@ static const char *login_path(struct arena *arena)
 
 static const char *copy_of(struct arena *arena, const json_t *login, const char *member)
 {
-    return arena_strdup(arena, json_string_value(json_object_get(login, member)));
+    char *copy = arena_strdup(arena, json_string_value(json_object_get(login, member)));
+    return copy ? text_trim(copy) : NULL;
 }
 
 int login_read(struct arena *arena, struct client_settings *saved, struct error *err)
@@ -31,10 +33,15 @@ int login_read(struct arena *arena, struct client_settings *saved, struct error 
     /* Under sudo or a service account, HOME may be someone else's. */
     if (!path || access(path, F_OK) < 0)
         return 0;
-    if (file_read(AT_FDCWD, path, 64 * KIB, &text, err) < 0)
+    if (written_file_read(path, 64 * KIB, &text, err) < 0)
         return -1;
 
-    auto_json json_t *login = json_loadb(buffer_text(&text), text.len, 0, NULL);
+    json_error_t problem;
+    auto_json json_t *login = json_loadb(buffer_text(&text), text.len, 0, &problem);
+    if (!login)
+        return error_set(err, ERR_CONFLICT,
+                         "%s is damaged (line %d: %s): run 'paddock login' or 'paddock logout'",
+                         path, problem.line, problem.text);
     if (json_number_at(login, "format") > FORMAT)
         return error_set(err, ERR_UNSUPPORTED, "%s was written by a newer paddock: upgrade", path);
     if (!*json_text_at(login, "url") || !*json_text_at(login, "apiKey"))

@@ -4,6 +4,8 @@
  */
 #include "dockerfile/dockerfile.h"
 
+#include <ctype.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/encoding.h"
@@ -11,8 +13,8 @@
 #include "base/variables.h"
 #include "dockerfile/syntax.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define PLATFORM "linux/amd64"
+#define DIRECTIVES 3 /* syntax, escape and check */
 
 /* A CMD, ENTRYPOINT or HEALTHCHECK. */
 struct launcher {
@@ -56,6 +58,12 @@ static int add_step(struct parser *parser, const char *type, json_t *args)
     json_array_append_new(parser->out->steps, json_pack("{ss so si}", "type", type, "args", args,
                                                         "line", parser->instruction.line));
     return 0;
+}
+
+/* Comments are spared this, since Docker takes any bytes in them. */
+static int check_utf8(const char *text, struct error *err)
+{
+    return utf8_is_valid(text, strlen(text)) ? 0 : error_set(err, ERR_INVALID, "it is not UTF-8");
 }
 
 static int refuse_flag(const char *flag, struct error *err)
@@ -217,7 +225,7 @@ static int parse_run(struct parser *parser, const char *text, struct error *err)
     const char *flag = syntax_take_flag(parser->arena, &text);
     if (flag)
         return refuse_flag(flag, err);
-    if (!(text = syntax_script(&parser->scanner, text, err)))
+    if (!(text = syntax_script(&parser->scanner, text, err)) || check_utf8(text, err) < 0)
         return -1;
     if (text_after(text, "#!"))
         return error_set(err, ERR_INVALID, "#! is not supported: write RUN PROGRAM <<EOF");
@@ -259,7 +267,7 @@ static int parse_healthcheck(struct parser *parser, const char *text, struct err
         continue;
     if (strcasecmp(text, "NONE") == 0)
         parser->healthcheck.text = NULL;
-    else if (strncasecmp(text, "CMD ", strlen("CMD ")) == 0)
+    else if (strncasecmp(text, "CMD", 3) == 0 && isblank((unsigned char)text[3]))
         parser->healthcheck = launcher_of(parser, text + 3 + strspn(text + 3, " \t"));
     else
         return error_set(err, ERR_INVALID, "it takes CMD and a command, or NONE");
@@ -287,7 +295,7 @@ static int take_copy_flags(struct parser *parser, const char **text, const char 
             *owner = expand(parser, strchr(flag, '=') + 1, err);
         else if (text_after(flag, "--chmod="))
             *mode = resolve(parser, strchr(flag, '=') + 1, err);
-        else if (!text_equal(flag, "--link")) /* changes only how Docker caches */
+        else if (!text_equal(flag, "--link") && !text_after(flag, "--link=")) /* for its cache */
             return refuse_flag(flag, err);
         if (!*owner || !*mode)
             return -1;
@@ -298,8 +306,6 @@ static int take_copy_flags(struct parser *parser, const char **text, const char 
 static int check_source(const struct parser *parser, const char *source, struct error *err)
 {
     static const char *const archives[] = { ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz" };
-    if (text_after(source, "<<"))
-        return error_set(err, ERR_INVALID, "a here-document is supported only in RUN");
     if (!text_equal(parser->instruction.keyword, "ADD"))
         return 0;
     bool is_plain = !strstr(source, "://") && !text_after(source, "git@");
@@ -314,6 +320,8 @@ static int parse_copy(struct parser *parser, const char *text, struct error *err
     const char *owner = "0:0", *mode = "";
     if (take_copy_flags(parser, &text, &owner, &mode, err) < 0)
         return -1;
+    if (text_after(text, "<<") || strstr(text, " <<"))
+        return error_set(err, ERR_INVALID, "a here-document is supported only in RUN");
     auto_json json_t *words = syntax_exec_form(text);
     if (!words && !(words = syntax_words(text, false, err)))
         return -1;
@@ -418,18 +426,27 @@ static int parse_instruction(struct parser *parser, struct error *err)
             return error_set(err, ERR_INVALID, "FROM must come first");
         if (!*instruction->text)
             return error_set(err, ERR_INVALID, "it needs an argument");
+        if (check_utf8(instruction->text, err) < 0)
+            return -1;
         return instructions[i].parse(parser, instruction->text, err);
     }
     return error_set(err, ERR_INVALID, "no such instruction is supported");
 }
 
+/* Directives, such as "# escape=`", are the comments of that shape at the very top. */
 static int check_text(const char *name, const char *text, size_t len, struct error *err)
 {
-    if (strlen(text) != len || !utf8_is_valid(text, len))
-        return error_set(err, ERR_INVALID, "%s is not UTF-8 text", name);
-    const char *directive = strstr(text, "escape=`");
-    if (directive && directive < text + strcspn(text, "\n"))
-        return error_set(err, ERR_INVALID, "%s:1: only \\ can be the escape character", name);
+    if (strlen(text) != len)
+        return error_set(err, ERR_INVALID, "%s is binary, not text", name);
+    char key[16], value;
+    for (int line = 1; line <= DIRECTIVES && text; line++) {
+        if (sscanf(text, " # %15[a-zA-Z] = %c", key, &value) != 2)
+            break;
+        if (strcasecmp(key, "escape") == 0 && value != '\\')
+            return error_set(err, ERR_INVALID, "%s:%d: only \\ can be the escape character", name,
+                             line);
+        text = strchr(text + 1, '\n');
+    }
     return 0;
 }
 
@@ -440,7 +457,7 @@ int dockerfile_parse(const char *name, struct bytes text, const struct setting_l
     *out = (struct dockerfile){ .steps = json_array(), .remarks = json_array() };
     __attribute__((cleanup(parser_release))) struct parser parser = {
         .arena = arena,
-        .scanner = { arena, copy + (text_after(copy, BYTE_ORDER_MARK) ? 3 : 0) },
+        .scanner = { arena, copy },
         .name = name,
         .out = out,
         .given = json_object(),

@@ -13,8 +13,8 @@ struct dockerfile {
 };
 
 /*
- * `arguments` are NAME=value, for ARG. Errors and remarks begin with `name` and the line. Text
- * lives in `arena`. Release `out` even after a failure.
+ * `text` is as written_file_read gives it. `arguments` are NAME=value, for ARG. Errors and remarks
+ * begin with `name` and the line. Text lives in `arena`. Release `out` even after a failure.
  */
 int dockerfile_parse(const char *name, struct bytes text, const struct setting_list *arguments,
                      struct arena *arena, struct dockerfile *out, struct error *err);

@@ -23,7 +23,7 @@ const char *path_tidy(const char *path, struct arena *arena)
 struct ignore_rules ignore_parse(const char *text, struct arena *arena)
 {
     struct ignore_rules rules = { ARENA_NEW(arena, struct ignore_rule, strlen(text) / 2 + 1) };
-    char *rest = arena_strdup(arena, text_after(text, "\xEF\xBB\xBF") ?: text);
+    char *rest = arena_strdup(arena, text);
     while (rest) {
         char *line = text_trim(strsep(&rest, "\n"));
         bool is_exception = *line == '!';

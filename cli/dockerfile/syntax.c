@@ -5,16 +5,13 @@
 #include "base/text.h"
 
 #define BLANKS " \t"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define WORD_ENDS BLANKS ";&|<>()"
 
 /* NULL at the end. */
 static char *next_line(struct scanner *scanner)
 {
-    char *line = strsep(&scanner->rest, "\n");
     scanner->line++;
-    if (line && text_ends_with(line, "\r"))
-        line[strlen(line) - 1] = '\0';
-    return line;
+    return strsep(&scanner->rest, "\n");
 }
 
 bool syntax_next(struct scanner *scanner, struct instruction *out)
@@ -50,10 +47,27 @@ struct heredoc {
     bool strips_tabs;
 };
 
-/* As for Docker, a marker is a word of its own outside quotes: `$((1<<N))` has none. */
+/* `marker` is a << that the shell would take for one. False if no word follows it. */
+static bool read_marker(const char *marker, struct arena *arena, struct heredoc *out)
+{
+    bool strips_tabs = marker[2] == '-';
+    const char *word = marker + 2 + strips_tabs;
+    word += strspn(word, BLANKS);
+    bool is_quoted = *word == '"' || *word == '\'';
+    const char *name = word + (is_quoted || *word == '\\');
+    size_t len = strcspn(name, is_quoted ? (const char[]){ *word, '\0' } : WORD_ENDS);
+    if (len == 0 || (is_quoted && !name[len]))
+        return false;
+    *out = (struct heredoc){ marker, name + len + is_quoted, arena_memdup(arena, name, len),
+                             strips_tabs };
+    return true;
+}
+
+/* As for the shell, there is none in quotes, in a comment, in `<<<` or in `$((1 << N))`. */
 static bool find_heredoc(const char *text, struct arena *arena, struct heredoc *out)
 {
     char quote = '\0';
+    size_t parentheses = 0; /* that are open in arithmetic */
     for (const char *at = text; *at; at++) {
         if (*at == '\\' && at[1] && quote != '\'')
             at++;
@@ -61,17 +75,14 @@ static bool find_heredoc(const char *text, struct arena *arena, struct heredoc *
             quote = *at == quote ? '\0' : quote;
         else if (*at == '"' || *at == '\'')
             quote = *at;
-        else if (text_after(at, "<<") && (at == text || isblank((unsigned char)at[-1]))) {
-            bool strips_tabs = at[2] == '-';
-            const char *word = at + 2 + strips_tabs;
-            bool is_quoted = *word == '"' || *word == '\'';
-            size_t len = strspn(word + is_quoted, NAME_CHARACTERS);
-            if (len == 0 || (is_quoted && word[len + 1] != *word))
-                continue;
-            *out = (struct heredoc){ at, word + len + (is_quoted ? 2 : 0),
-                                     arena_memdup(arena, word + is_quoted, len), strips_tabs };
+        else if (parentheses || text_after(at, "(("))
+            parentheses += (*at == '(') - (*at == ')');
+        else if (*at == '#' && at > text && isblank((unsigned char)at[-1]))
+            return false;
+        else if (text_after(at, "<<<"))
+            at += 2;
+        else if (text_after(at, "<<") && read_marker(at, arena, out))
             return true;
-        }
     }
     return false;
 }

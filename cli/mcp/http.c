@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/written.h"
 #include "client/listener.h"
 #include "mcp/http_request.h"
 #include "mcp/transport.h"
@@ -144,8 +145,9 @@ static void answer(struct visit *visit)
 {
     const struct http_request *request = &visit->request;
     json_error_t problem;
-    auto_json json_t *message =
-        json_loadb(buffer_text(&request->body), request->body.len, JSON_ALLOW_NUL, &problem);
+    struct bytes body =
+        written_unmarked((struct bytes){ buffer_text(&request->body), request->body.len });
+    auto_json json_t *message = json_loadb(body.data, body.len, JSON_ALLOW_NUL, &problem);
     if (!message) {
         reply(visit, 400, mcp_error(NULL, RPC_PARSE_ERROR, problem.text));
         return;

@@ -5,12 +5,12 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "base/written.h"
 #include "mcp/transport.h"
 #include "output.h"
 
 #define MAX_IN_FLIGHT 256
 #define BLOCK_LEN (64 * KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct session {
     struct bridge *bridge;
@@ -148,7 +148,7 @@ static void shake_hands(struct session *session, struct flight *flight)
 
 static void take_line(struct session *session, const char *line, size_t len)
 {
-    const char *start = text_after(line, BYTE_ORDER_MARK) ?: line;
+    const char *start = written_unmarked((struct bytes){ line, len }).data;
     if (start + strspn(start, " \t\r") >= line + len)
         return;
     json_error_t problem;

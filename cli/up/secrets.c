@@ -3,13 +3,14 @@
 #include "base/file.h"
 #include "base/id.h"
 #include "base/text.h"
+#include "base/written.h"
 
 static int load_or_make(const struct layout *layout, const char *name, const char *prefix,
                         size_t digits, const char **out, struct error *err)
 {
     const char *path = layout_path(layout, name);
     auto_buffer struct buffer text = { 0 };
-    if (file_read(AT_FDCWD, path, KIB, &text, err) < 0) {
+    if (written_file_read(path, KIB, &text, err) < 0) {
         if (err->code != ERR_NOT_FOUND)
             return -1;
         buffer_puts(&text, prefix);
@@ -19,7 +20,7 @@ static int load_or_make(const struct layout *layout, const char *name, const cha
             return -1;
     }
 
-    const char *value = text_trim(arena_strdup(layout->arena, buffer_text(&text)));
+    const char *value = written_value(arena_strdup(layout->arena, buffer_text(&text)));
     const char *random = text_after(value, prefix);
     if (!random || strlen(random) != digits || strspn(random, "0123456789abcdef") != digits)
         return error_set(err, ERR_INTERNAL, "%s is damaged: restore it from a backup", path);

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/written.h"
 #include "client/terminal.h"
 #include "output.h"
 #include "verbs/verbs.h"
@@ -15,7 +15,7 @@
 static const struct setting login_settings[] = {
     { "api-key", SETTING_SECRET, offsetof(struct client_settings, api_key), .flag_only = true,
       .help = "The key (default: asked for, or read from stdin)" },
-    { "ca-file", SETTING_TEXT, offsetof(struct client_settings, ca_file), .value_name = "FILE",
+    { "ca-file", SETTING_PEM_FILE, offsetof(struct client_settings, ca_file), .value_name = "FILE",
       .help = "Trust this CA for an https:// URL" },
     { 0 },
 };
@@ -41,7 +41,9 @@ static int read_key(struct arena *arena, const char **key, struct error *err)
         if (terminal.is_raw)
             fputs("\r\n", stderr);
     }
-    *key = text_trim(arena_memdup(arena, line, len));
+    if (written_is_utf16((struct bytes){ line, len }))
+        return error_set(err, ERR_INVALID, "the key is UTF-16: save it as UTF-8");
+    *key = written_value(arena_memdup(arena, line, len));
     if (byte == CTRL_C || !**key)
         return error_set(err, ERR_INVALID, "no key was given; 'paddock key create' makes one");
     return 0;

@@ -33,11 +33,13 @@ static int add_time(struct buffer *path, const char *name, const char *text, str
     int64_t ms;
     if (!text)
         return 0;
-    if (duration_parse(text, &ms, err) == 0)
+    /* A time first: Unix seconds would also pass for a duration. */
+    if (time_parse(text, &ms, err) < 0) {
+        if (duration_parse(text, &ms, err) < 0)
+            return error_set(err, ERR_INVALID,
+                             "--%s must be like 2h or 2030-01-31T12:00:00Z, not '%s'", name, text);
         ms = MAX(clock_unix_ms() - ms, 0);
-    else if (time_parse(text, &ms, err) < 0)
-        return error_set(err, ERR_INVALID, "--%s must be like 2h or 2030-01-31T12:00:00Z, not '%s'",
-                         name, text);
+    }
     rest_add_parameter(path, name, time_format(ms).text);
     return 0;
 }

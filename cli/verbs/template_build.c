@@ -1,8 +1,8 @@
 /* `paddock template build`: from a Dockerfile, through the routes that E2B's SDKs use. */
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "base/written.h"
 #include "dockerfile/dockerfile.h"
 #include "dockerfile/parcel.h"
 #include "output.h"
@@ -42,7 +42,7 @@ static const struct setting settings[] = {
       .help = "The size of the build and of its sandboxes, from 'paddock types'" },
     { "cpus", SETTING_INT, OPTION(cpu_count), .min = 1, .max = INT32_MAX,
       .help = "In place of the type's" },
-    { "memory", SETTING_INT, OPTION(memory_mib), .min = 1, .max = INT32_MAX, .value_name = "MIB",
+    { "memory", SETTING_MIB, OPTION(memory_mib), .min = 1, .max = INT32_MAX, .value_name = "MIB",
       .help = "In place of the type's" },
     { "runtime", SETTING_TEXT, OPTION(runtime), .value_name = "NAME",
       .help = "microvm, gvisor or container, for the build and its sandboxes" },
@@ -72,27 +72,51 @@ static void job_release(struct job *job)
 
 /* ---- On this machine ---- */
 
+/* The first that exists, or else the first. */
+static const char *first_found(const char *const *paths, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (access(paths[i], F_OK) == 0)
+            return paths[i];
+    }
+    return paths[0];
+}
+
+static const char *in_folder(const struct job *job, const char *name)
+{
+    return arena_printf(job->call->arena, "%s/%s", job->folder, name);
+}
+
+static int read_ignore_rules(struct job *job, struct error *err)
+{
+    struct arena *arena = job->call->arena;
+    const char *const paths[] = { arena_printf(arena, "%s.dockerignore", job->file),
+                                  in_folder(job, ".dockerignore"),
+                                  in_folder(job, ".containerignore") };
+    auto_buffer struct buffer rules = { 0 };
+    if (written_file_read(first_found(paths, ARRAY_LEN(paths)), MIB, &rules, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    job->ignored = ignore_parse(buffer_text(&rules), arena);
+    return 0;
+}
+
 static int read_dockerfile(struct job *job, struct error *err)
 {
     const struct build_options *options = job->options;
-    struct arena *arena = job->call->arena;
-    auto_buffer struct buffer text = { 0 }, rules = { 0 };
+    const char *const usual[] = { in_folder(job, "Dockerfile"), in_folder(job, "dockerfile"),
+                                  in_folder(job, "Containerfile") };
+    auto_buffer struct buffer text = { 0 };
     if (options->from && options->file)
         return error_set(err, ERR_INVALID, "give --from or --file, not both");
-    job->file = options->from   ? "--from"
-                : options->file ? options->file
-                                : arena_printf(arena, "%s/Dockerfile", job->folder);
+    job->file = options->from ? "--from" : options->file ?: first_found(usual, ARRAY_LEN(usual));
     if (options->from)
         buffer_printf(&text, "FROM \"%s\"", options->from);
-    else if (file_read(AT_FDCWD, job->file, MIB, &text, err) < 0)
+    else if (written_file_read(job->file, MIB, &text, err) < 0)
         return -1;
 
-    const char *ignore_file = arena_printf(arena, "%s/.dockerignore", job->folder);
-    if (file_read(AT_FDCWD, ignore_file, MIB, &rules, err) < 0 && err->code != ERR_NOT_FOUND)
-        return -1;
-    job->ignored = ignore_parse(buffer_text(&rules), arena);
-    if (dockerfile_parse(job->file, (struct bytes){ buffer_text(&text), text.len },
-                         &options->arguments, arena, &job->dockerfile, err) < 0)
+    if (read_ignore_rules(job, err) < 0 ||
+        dockerfile_parse(job->file, (struct bytes){ buffer_text(&text), text.len },
+                         &options->arguments, job->call->arena, &job->dockerfile, err) < 0)
         return -1;
     for (size_t i = 0; i < json_array_size(job->dockerfile.remarks); i++)
         output_notice("%s", json_string_value(json_array_get(job->dockerfile.remarks, i)));

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "base/written.h"
 #include "verbs/common.h"
 
 #define LIFTED (-1)
@@ -18,7 +19,7 @@ static const struct setting settings[] = {
       .help = "CPUs of all running sandboxes" },
     { "max-memory", SETTING_TEXT, OPTION(memory_mib), .value_name = "MIB",
       .help = "Memory that sandboxes hold" },
-    { "max-snapshot-bytes", SETTING_TEXT, OPTION(snapshot_bytes), .value_name = "N",
+    { "max-snapshot-bytes", SETTING_TEXT, OPTION(snapshot_bytes), .value_name = "SIZE",
       .help = "Size of all snapshots" },
     { "max-gpus", SETTING_TEXT, OPTION(gpus), .value_name = "N", .help = "GPUs of all sandboxes" },
     { "max-timeout", SETTING_TEXT, OPTION(timeout), .value_name = "TIME",
@@ -28,15 +29,27 @@ static const struct setting settings[] = {
     { 0 },
 };
 
+static int put_size(json_t *quotas, const char *member, const char *text, int64_t unit_bytes,
+                    const char *flag, struct error *err)
+{
+    int64_t size;
+    if (!text || text_equal(text, "none"))
+        return put_limit(quotas, member, text, LIFTED, flag, err);
+    if (written_size(text, unit_bytes, &size, err) < 0)
+        return error_wrap(err, "%s", flag);
+    json_object_set_new(quotas, member, json_integer(size));
+    return 0;
+}
+
 static int put_quotas(json_t *quotas, const struct tenant_options *options, struct error *err)
 {
     if (put_limit(quotas, "running", options->running, LIFTED, "--max-running", err) < 0 ||
         put_limit(quotas, "paused", options->paused, LIFTED, "--max-paused", err) < 0 ||
         put_limit(quotas, "cpuCount", options->cpus, LIFTED, "--max-cpus", err) < 0 ||
         put_limit(quotas, "gpuCount", options->gpus, LIFTED, "--max-gpus", err) < 0 ||
-        put_limit(quotas, "memoryMB", options->memory_mib, LIFTED, "--max-memory", err) < 0 ||
-        put_limit(quotas, "snapshotBytes", options->snapshot_bytes, LIFTED, "--max-snapshot-bytes",
-                  err) < 0)
+        put_size(quotas, "memoryMB", options->memory_mib, MIB, "--max-memory", err) < 0 ||
+        put_size(quotas, "snapshotBytes", options->snapshot_bytes, 1, "--max-snapshot-bytes", err) <
+            0)
         return -1;
     if (text_equal(options->timeout, "none"))
         return put_limit(quotas, "timeoutSeconds", "none", LIFTED, "--max-timeout", err);

@@ -42,5 +42,5 @@ struct time_text time_format(int64_t unix_ms);
  * milliseconds. What is ambiguous, such as a time without a zone, is refused.
  */
 int time_parse(const char *text, int64_t *unix_ms, struct error *err);
-/* "1800" (seconds), "30m", "1h30m", "7d" or "250ms". */
+/* "1800" (seconds), "30m", "1h30m", "1.5h", "2 weeks" or "250ms". */
 int duration_parse(const char *text, int64_t *duration_ms, struct error *err);

@@ -6,7 +6,8 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
+#include "base/text.h"
+#include "base/written.h"
 
 struct time_text time_format(int64_t unix_ms)
 {
@@ -120,29 +121,51 @@ int time_parse(const char *text, int64_t *unix_ms, struct error *err)
     return 0;
 }
 
-int duration_parse(const char *text, int64_t *duration_ms, struct error *err)
+/* 0 if it is no unit of time. */
+static int64_t ms_in(char *unit)
 {
     static const struct {
-        const char *suffix;
+        const char *names;
         int64_t ms;
-    } units[] = { { "ms", 1 }, { "s", 1000 }, { "m", 60000 }, { "h", 3600000 }, { "d", 86400000 } };
+    } units[] = {
+        { "ms, msec, millisecond, milliseconds", 1 },
+        { "s, sec, secs, second, seconds", 1000 },
+        { "m, min, mins, minute, minutes", 60000 },
+        { "h, hr, hrs, hour, hours", 3600000 },
+        { "d, day, days", 86400000 },
+        { "w, week, weeks", 604800000 },
+    };
 
+    if (text_equal(unit, "M")) /* a month to systemd, and a minute to others */
+        return 0;
+    for (char *at = unit; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    for (size_t i = 0; i < ARRAY_LEN(units); i++) {
+        if (text_lists(units[i].names, unit, strlen(unit)))
+            return units[i].ms;
+    }
+    return 0;
+}
+
+static int refuse_duration(const char *text, struct error *err)
+{
+    return error_set(err, ERR_INVALID, "'%s' is not a duration like 1800, 30m or 1h", text);
+}
+
+int duration_parse(const char *text, int64_t *duration_ms, struct error *err)
+{
     int64_t total = 0;
     const char *at = text;
     do {
-        char *end = (char *)at;
-        long long count = isdigit((unsigned char)*at) ? strtoll(at, &end, 10) : -1;
-        int64_t unit_ms = at == text && !*end ? 1000 : 0;
-        for (size_t i = 0; !unit_ms && i < ARRAY_LEN(units); i++) {
-            if (strncmp(end, units[i].suffix, strlen(units[i].suffix)) == 0) {
-                unit_ms = units[i].ms;
-                end += strlen(units[i].suffix);
-            }
-        }
-        if (count < 0 || count > INT32_MAX || !unit_ms ||
-            __builtin_add_overflow(total, count * unit_ms, &total))
-            return error_set(err, ERR_INVALID, "'%s' is not a duration like 1800, 30m or 1h", text);
-        at = end;
+        bool is_first = at == text;
+        struct quantity part;
+        if (!written_quantity(&at, &part) || part.amount > INT32_MAX)
+            return refuse_duration(text, err);
+        int64_t unit_ms = is_first && !*at && !*part.unit ? 1000 : ms_in(part.unit);
+        /* The microsecond makes up for a fraction, such as 4.35, that no double holds. */
+        int64_t part_ms = (int64_t)(part.amount * (double)unit_ms + 0.001);
+        if (!unit_ms || __builtin_add_overflow(total, part_ms, &total))
+            return refuse_duration(text, err);
     } while (*at);
 
     *duration_ms = total;

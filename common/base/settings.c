@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "base/written.h"
 
 struct parser {
     const struct usage *usage;
@@ -36,63 +36,114 @@ static void list_add(struct arena *arena, struct setting_list *list, const char 
     list->items = items;
 }
 
+/* No shell expands the ~ in --dir=~/x or in @~/key, and nothing does in an env file. */
+static const char *from_home(struct arena *arena, const char *text)
+{
+    const char *home = getenv("HOME");
+    return text_after(text, "~/") && !text_is_empty(home)
+               ? arena_printf(arena, "%s%s", home, text + 1)
+               : text;
+}
+
 static int read_secret(struct arena *arena, const char *text, const char **out, struct error *err)
 {
     auto_buffer struct buffer file = { 0 };
-    if (text[0] == '@' && file_read(AT_FDCWD, text + 1, 64 * KIB, &file, err) < 0)
+    if (text[0] != '@') {
+        *out = text_trim(arena_strdup(arena, text));
+        return 0;
+    }
+    if (written_file_read(from_home(arena, text + 1), 64 * KIB, &file, err) < 0)
         return -1;
-    *out = text_trim(arena_strdup(arena, text[0] == '@' ? buffer_text(&file) : text));
+    *out = written_value(arena_strdup(arena, buffer_text(&file)));
     return 0;
 }
 
-static int assign(struct parser *parser, const struct setting *setting, const char *text,
+static int check_pem(const char *path, struct error *err)
+{
+    auto_buffer struct buffer pem = { 0 };
+    return *path ? written_pem_read(path, &pem, err) : 0;
+}
+
+static int read_number(enum setting_type type, char *text, int64_t *out, struct error *err)
+{
+    if (type == SETTING_MIB)
+        return written_size(text, MIB, out, err);
+    if (type == SETTING_SECONDS) {
+        if (duration_parse(text, out, err) < 0)
+            return -1;
+        *out = *out / 1000 + (*out % 1000 > 0);
+        return 0;
+    }
+    if (type == SETTING_PERCENT && text_ends_with(text, "%"))
+        text[strlen(text) - 1] = '\0';
+    if (!text_to_int(text_trim(text), out))
+        return error_set(err, ERR_INVALID, "'%s' is not a whole number", text);
+    return 0;
+}
+
+static int assign_number(const struct setting *setting, char *text, int64_t *slot,
+                         struct error *err)
+{
+    const char *unit = setting->type == SETTING_MIB       ? " MiB"
+                       : setting->type == SETTING_SECONDS ? " s"
+                                                          : "";
+    if (read_number(setting->type, text, slot, err) < 0)
+        return -1;
+    if (setting->max && (*slot < setting->min || *slot > setting->max))
+        return error_set(err, ERR_INVALID, "%s is not between %" PRId64 " and %" PRId64 "%s", text,
+                         setting->min, setting->max, unit);
+    return 0;
+}
+
+static void add_items(struct arena *arena, struct setting_list *list, char *joined)
+{
+    for (char *item; (item = strsep(&joined, ","));) {
+        if (*(item = written_value(item)))
+            list_add(arena, list, from_home(arena, item));
+    }
+}
+
+static int assign(struct parser *parser, const struct setting *setting, const char *exact,
                   struct error *err)
 {
+    struct arena *arena = parser->arena;
     void *slot = (char *)parser->values + setting->offset;
-    int64_t *number = slot;
+    const char **text = slot;
+    char *value = written_value(arena_strdup(arena, exact));
 
     parser->given[setting - parser->usage->settings] = true;
     switch (setting->type) {
     case SETTING_TEXT:
-        *(const char **)slot = text;
+        *text = setting->flag_only ? exact : from_home(arena, value);
         return 0;
     case SETTING_SECRET:
-        return read_secret(parser->arena, text, slot, err);
+        if (read_secret(arena, setting->flag_only ? exact : value, text, err) < 0)
+            return -1;
+        return setting->required && !**text ? error_set(err, ERR_INVALID, "it is empty") : 0;
+    case SETTING_PEM_FILE:
+        return check_pem(*text = from_home(arena, value), err);
     case SETTING_INT:
-        if (!text_to_int(text, number))
-            return error_set(err, ERR_INVALID, "'%s' is not a whole number", text);
-        if (setting->max && (*number < setting->min || *number > setting->max))
-            return error_set(err, ERR_INVALID, "%s is not between %" PRId64 " and %" PRId64, text,
-                             setting->min, setting->max);
-        return 0;
+    case SETTING_PERCENT:
+    case SETTING_MIB:
+    case SETTING_SECONDS:
+        return assign_number(setting, value, slot, err);
     case SETTING_DURATION:
-        return duration_parse(text, slot, err);
+        return duration_parse(value, slot, err);
     case SETTING_SWITCH:
-        if (!text_to_bool(text, slot))
-            return error_set(err, ERR_INVALID, "'%s' is neither true nor false", text);
+        if (!text_to_bool(value, slot))
+            return error_set(err, ERR_INVALID, "'%s' is neither true nor false", value);
         return 0;
     case SETTING_LIST:
-        list_add(parser->arena, slot, text);
+        if (setting->flag_only)
+            list_add(arena, slot, exact);
+        else
+            add_items(arena, slot, value);
         return 0;
     }
     abort();
 }
 
-/* A variable or a default, in which a list has commas. */
-static int assign_whole(struct parser *parser, const struct setting *setting, const char *text,
-                        struct error *err)
-{
-    if (setting->type != SETTING_LIST)
-        return assign(parser, setting, text, err);
-    char *rest = arena_strdup(parser->arena, text);
-    for (char *item; (item = strsep(&rest, ","));) {
-        if (assign(parser, setting, text_trim(item), err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static const struct setting *find_flag(const struct setting *table, const char *word, size_t len)
+const struct setting *settings_find_flag(const struct setting *table, const char *word, size_t len)
 {
     for (const struct setting *setting = table; setting && setting->name; setting++) {
         bool is_long = word[1] == '-' && strlen(setting->name) == len - 2 &&
@@ -107,7 +158,10 @@ static const struct setting *find_flag(const struct setting *table, const char *
 static int parse_flag(struct parser *parser, const char *word, const char *next, struct error *err)
 {
     size_t len = strcspn(word, "=");
-    const struct setting *setting = find_flag(parser->usage->settings, word, len);
+    const struct setting *setting = settings_find_flag(parser->usage->settings, word, len);
+    if (!setting && word[len - 1] == '\r')
+        return error_set(err, ERR_INVALID, "%.*s ends in a carriage return: use LF in scripts",
+                         (int)len - 1, word);
     if (!setting)
         return error_set(err, ERR_INVALID, "unknown flag %.*s; see '%s --help'", (int)len, word,
                          parser->usage->command);
@@ -129,9 +183,9 @@ static int fill_rest(struct parser *parser, struct error *err)
             continue;
         struct variable_name variable = variable_of(setting);
         const char *text = setting->flag_only ? NULL : getenv(variable.text);
-        if (text_is_empty(text))
+        if (!text || !*written_value(arena_strdup(parser->arena, text)))
             text = setting->fallback;
-        if (text && assign_whole(parser, setting, text, err) < 0)
+        if (text && assign(parser, setting, text, err) < 0)
             return error_wrap(err, "%s", variable.text);
         if (!text && setting->required)
             return error_set(err, ERR_INVALID, "--%s%s%s is required", setting->name,
@@ -144,8 +198,10 @@ static int fill_rest(struct parser *parser, struct error *err)
 static void print_setting(const struct setting *setting, FILE *out)
 {
     static const char *const value_names[] = {
-        [SETTING_TEXT] = "TEXT",     [SETTING_SECRET] = "TEXT|@FILE", [SETTING_INT] = "N",
-        [SETTING_DURATION] = "TIME", [SETTING_SWITCH] = NULL,         [SETTING_LIST] = "TEXT",
+        [SETTING_TEXT] = "TEXT",    [SETTING_SECRET] = "TEXT|@FILE", [SETTING_PEM_FILE] = "FILE",
+        [SETTING_INT] = "N",        [SETTING_PERCENT] = "PERCENT",   [SETTING_MIB] = "MIB",
+        [SETTING_SECONDS] = "TIME", [SETTING_DURATION] = "TIME",     [SETTING_SWITCH] = NULL,
+        [SETTING_LIST] = "TEXT",
     };
     const char *value = setting->value_name ? setting->value_name : value_names[setting->type];
 

@@ -1,6 +1,10 @@
 /*
  * One table gives a program its flags, its PADDOCK_* variables and its --help. A flag beats its
  * variable, which beats the default. `--database-url` is PADDOCK_DATABASE_URL.
+ *
+ * Values pass through written_value, since not all that read env files take quotes and CRs off, and
+ * a leading ~/ is the home folder. Only the text of a `flag_only` setting, which may be a command
+ * or a label, is taken exactly.
  */
 #pragma once
 
@@ -12,10 +16,14 @@
 enum setting_type {
     SETTING_TEXT,     /* const char *; NULL if unset */
     SETTING_SECRET,   /* const char *, trimmed; `@path` reads a file */
+    SETTING_PEM_FILE, /* const char *: a path, which is checked to lead to PEM */
     SETTING_INT,      /* int64_t, within min and max if max is not 0 */
+    SETTING_PERCENT,  /* the same, perhaps written with a % */
+    SETTING_MIB,      /* the same, perhaps written as a size like 8G */
+    SETTING_SECONDS,  /* the same, perhaps written as a duration */
     SETTING_DURATION, /* int64_t milliseconds, written as duration_parse reads it */
     SETTING_SWITCH,   /* bool; the flag needs no value */
-    SETTING_LIST,     /* struct setting_list; repeat the flag, or put commas in the variable */
+    SETTING_LIST,     /* struct setting_list; repeat the flag or, unless `flag_only`, use commas */
 };
 
 struct setting_list {
@@ -55,3 +63,5 @@ enum {
  */
 int settings_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
                    void *values, struct setting_list *operands, struct error *err);
+/* The row that the first `len` bytes of `word` name, as --name or -n; else NULL. */
+const struct setting *settings_find_flag(const struct setting *table, const char *word, size_t len);

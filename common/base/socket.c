@@ -44,7 +44,8 @@ static int resolve(const char *address, struct endpoint out[MAX_ENDPOINTS], stru
 
     const char *colon = strrchr(address, ':');
     int64_t port;
-    if (!colon || !text_to_int(colon + 1, &port) || port < 0 || port > UINT16_MAX)
+    if (!colon || strchr(address, '/') || !text_to_int(colon + 1, &port) || port < 0 ||
+        port > UINT16_MAX)
         return error_set(err, ERR_INVALID, "'%s' is neither host:port nor unix:PATH", address);
     size_t brackets = address[0] == '[' && colon[-1] == ']';
     auto_free char *host = xmemdup(address + brackets, colon - address - 2 * brackets);

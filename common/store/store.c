@@ -11,8 +11,22 @@ static void log_notice(UNUSED void *context, const char *message)
     log_debug("database: %s", message);
 }
 
+/* libpq takes any other URL for a database's name, and quotes it, password and all. */
+static int check_scheme(const char *url, struct error *err)
+{
+    const char *end = strstr(url, "://");
+    if (!end || end > url + strcspn(url, "= ") || text_after(url, "postgres://") ||
+        text_after(url, "postgresql://"))
+        return 0;
+    return error_set(err, ERR_INVALID, "a database's URL begins with postgresql://, not %.*s://",
+                     (int)(end - url), url);
+}
+
 int store_connect(const char *url, struct store **out, struct error *err)
 {
+    if (check_scheme(url, err) < 0)
+        return -1;
+
     /* The URL comes after the defaults, so that it may override them. */
     const char *const keys[] = {
         "connect_timeout",

@@ -78,7 +78,7 @@ static int parse_place(const char *flag, const char *text, struct arena *arena, 
     size_t len = has_port ? (size_t)(colon - text) : strlen(text);
     int64_t port = place->port;
     if ((has_port && (!text_to_int(colon + 1, &port) || port < 1 || port >= UINT16_MAX)) ||
-        (is_bracketed && text[len - 1] != ']'))
+        (is_bracketed && text[len - 1] != ']') || strchr(text, '/'))
         return error_set(err, ERR_INVALID, "%s must be HOST or HOST:PORT, not '%s'", flag, text);
     if (len > 0)
         place->host = arena_memdup(arena, text + is_bracketed, len - 2 * (size_t)is_bracketed);
@@ -110,6 +110,24 @@ static const char *host_name(struct arena *arena)
     return name;
 }
 
+static bool is_local(const char *address)
+{
+    static const char *const prefixes[] = { "ipc://",
+                                            "unix:", "127.0.0.1:", "[::1]:", "localhost:" };
+    const char *rest = text_after(address, "tcp://");
+    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++) {
+        if (text_after(rest ? rest : address, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+/* As for the CLI, one without a scheme is HTTP on loopback and HTTPS elsewhere. */
+static const char *whole_url(struct arena *arena, const char *url)
+{
+    return strstr(url, "://") || is_local(url) ? url : arena_printf(arena, "https://%s", url);
+}
+
 static int announce(const struct join_config *join, struct place listen, const char *path,
                     struct enrolment *self, struct arena *arena, struct error *err)
 {
@@ -118,7 +136,7 @@ static int announce(const struct join_config *join, struct place listen, const c
     if (join->advertise && parse_place("--advertise", join->advertise, arena, &known_as, err) < 0)
         return -1;
     struct join_request request = {
-        .url = join->url,
+        .url = whole_url(arena, join->url),
         .ca_file = join->ca_file,
         .token = join->token,
         .id = self->id,
@@ -169,18 +187,6 @@ int enrolment_apply(const struct join_config *join, struct agent_config *config,
     config->control = format_place(arena, listen.host, listen.port);
     config->stream = format_place(arena, listen.host, listen.port + 1);
     return 0;
-}
-
-static bool is_local(const char *address)
-{
-    static const char *const prefixes[] = { "ipc://",
-                                            "unix:", "127.0.0.1:", "[::1]:", "localhost:" };
-    const char *rest = text_after(address, "tcp://");
-    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++) {
-        if (text_after(rest ? rest : address, prefixes[i]))
-            return true;
-    }
-    return false;
 }
 
 int enrolment_check_local(const struct join_config *join, const struct agent_config *config,

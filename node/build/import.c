@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/id.h"
 #include "base/text.h"
+#include "base/written.h"
 #include "build/build.h"
 #include "build/cache.h"
 #include "instance/workshop.h"
@@ -136,7 +137,7 @@ static int configure_access(struct import *import, struct error *err)
     const char *file = import->build->config->settings->registry_ca;
     if (text_is_empty(file))
         return 0;
-    if (file_read(AT_FDCWD, file, MIB, &authority, err) < 0)
+    if (written_pem_read(file, &authority, err) < 0)
         return error_wrap(err, "--registry-ca");
     return workshop_configure(import->workshop, "registry.crt", buffer_text(&authority), err);
 }

@@ -4,6 +4,11 @@
 set -euo pipefail
 shopt -s inherit_errexit
 
+# Prints a variable's value without the white space and quotes that an env file may leave on it.
+unquoted() { sed -E "s/^\s+|\s+$//g; s/^([\"'])(.*)\1$/\2/" <<<"$1"; }
+
+PADDOCK_CACHE_DIR=$(unquoted "${PADDOCK_CACHE_DIR:-}")
+PADDOCK_DEBIAN_MIRROR=$(unquoted "${PADDOCK_DEBIAN_MIRROR:-}")
 REPO=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${PADDOCK_CACHE_DIR:-/var/cache/paddock}
 export REPO CACHE
@@ -20,7 +25,7 @@ require_root() {
 }
 
 # Prints the entries of list files, in which '#' starts a comment.
-read_list() { sed 's/#.*//' "$@" | xargs -r -n 1000 | tr ' ' '\n'; }
+read_list() { sed 's/^\xef\xbb\xbf//; s/#.*//; s/\r$//' "$@" | xargs -r -n 1000 | tr ' ' '\n'; }
 
 # Prints a short hash of standard input.
 digest() { sha256sum | cut -c 1-20; }

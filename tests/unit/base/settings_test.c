@@ -3,8 +3,8 @@
 #include "base/settings.h"
 
 struct values {
-    const char *name;
-    int64_t port, wait_ms;
+    const char *name, *command, *secret;
+    int64_t port, wait_ms, memory_mib, percent, linger_s;
     bool json;
     struct setting_list tags;
 };
@@ -17,6 +17,11 @@ static const struct setting table[] = {
     { "test-wait", SETTING_DURATION, AT(wait_ms), "1m", "" },
     { "test-json", SETTING_SWITCH, AT(json), NULL, "" },
     { "test-tag", SETTING_LIST, AT(tags), NULL, "" },
+    { "test-memory", SETTING_MIB, AT(memory_mib), NULL, "", .min = 128, .max = 1 << 20 },
+    { "test-share", SETTING_PERCENT, AT(percent), NULL, "" },
+    { "test-linger", SETTING_SECONDS, AT(linger_s), NULL, "" },
+    { "test-secret", SETTING_SECRET, AT(secret), NULL, "" },
+    { "test-command", SETTING_TEXT, AT(command), NULL, "", .flag_only = true },
     { 0 },
 };
 static const struct usage usage = { "try", "ID COMMAND...", "", table, .flags_end_after = 2 };
@@ -54,12 +59,53 @@ Test(settings, a_commands_own_flags_are_left_alone)
     cr_expect_str_eq(operands.items[2], "--test-json");
 }
 
+Test(settings, variables_may_keep_the_quotes_and_line_ends_of_an_env_file)
+{
+    setenv("HOME", "/home/ana", 1);
+    setenv("PADDOCK_TEST_NAME", "\"~/two words\"\r", 1);
+    setenv("PADDOCK_TEST_PORT", "\"\"\r", 1);
+    setenv("PADDOCK_TEST_WAIT", "'30m' ", 1);
+    setenv("PADDOCK_TEST_JSON", "True\r", 1);
+    setenv("PADDOCK_TEST_TAG", "\"a\", 'b',\r", 1);
+    setenv("PADDOCK_TEST_SECRET", "'key'\n", 1);
+    cr_assert_eq(PARSE("id"), 0, "%s", err.message);
+    cr_expect_str_eq(values.name, "/home/ana/two words");
+    cr_expect_eq(values.port, 70);
+    cr_expect_eq(values.wait_ms, 1800000);
+    cr_expect(values.json);
+    cr_expect_str_eq(values.secret, "key");
+    cr_assert_eq(values.tags.count, 2);
+    cr_expect_str_eq(values.tags.items[0], "a");
+    cr_expect_str_eq(values.tags.items[1], "b");
+}
+
+Test(settings, numbers_may_carry_their_units)
+{
+    int result = PARSE("--test-name=n", "--test-memory=8Gi", "--test-share=400 %",
+                       "--test-linger=2m", "--test-tag=a,b");
+    cr_assert_eq(result, 0, "%s", err.message);
+    cr_expect_eq(values.memory_mib, 8192);
+    cr_expect_eq(values.percent, 400);
+    cr_expect_eq(values.linger_s, 120);
+    cr_expect_eq(values.tags.count, 2);
+}
+
+Test(settings, a_command_is_taken_exactly)
+{
+    cr_assert_eq(PARSE("--test-name=n", "--test-command", " \"my program\"\n"), 0);
+    cr_expect_str_eq(values.command, " \"my program\"\n");
+}
+
 Test(settings, mistakes_are_named)
 {
     cr_expect_eq(PARSE("--test-json"), -1);
     cr_expect_str_eq(err.message, "--test-name or PADDOCK_TEST_NAME is required");
     cr_expect_eq(PARSE("--test-port", "100"), -1);
     cr_expect_str_eq(err.message, "--test-port: 100 is not between 1 and 99");
+    cr_expect_eq(PARSE("--test-memory", "8"), -1);
+    cr_expect_str_eq(err.message, "--test-memory: 8 is not between 128 and 1048576 MiB");
+    cr_expect_eq(PARSE("--test-json\r"), -1);
+    cr_expect_str_eq(err.message, "--test-json ends in a carriage return: use LF in scripts");
     cr_expect_eq(PARSE("--test-name"), -1);
     cr_expect_str_eq(err.message, "--test-name needs a value");
     cr_expect_eq(PARSE("--test"), -1);

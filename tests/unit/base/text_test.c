@@ -43,6 +43,15 @@ Test(text, integers_are_whole_or_refused)
         cr_expect_not(text_to_int(refused[i], &value), "%s", refused[i]);
 }
 
+Test(text, a_list_has_only_its_whole_items)
+{
+    cr_expect(text_lists("a, bc,,d", "bc,x", 2));
+    cr_expect(text_lists("a, bc,,d", "d", 1));
+    cr_expect_not(text_lists("a, bc,,d", "b", 1));
+    cr_expect_not(text_lists("a, bc,,d", "", 0));
+    cr_expect_not(text_lists(NULL, "a", 1));
+}
+
 Test(text, base64_matches_rfc_4648)
 {
     const char *encoded[] = { "", "Zg==", "Zm8=", "Zm9v", "Zm9vYg==", "Zm9vYmE=", "Zm9vYmFy" };

@@ -47,15 +47,28 @@ static void check(const struct example *examples, size_t count)
 Test(dockerfile, lines_are_joined_as_docker_joins_them)
 {
     static const struct example examples[] = {
-        { "\xEF\xBB\xBF"
-          "from a as b\r\n\r\n  run x\r\n",
-          "a RUN(x|root)" },
+        { "# Zo\xeb, in Latin-1\nfrom a as b\n\n  run x\n", "a RUN(x|root)" },
+        { "# syntax=x\n# escape=\\\n# note\n# escape=`\nFROM a", "a" },
         { "FROM a\nRUN x \\  \n  # note\n\n  y # kept\nRUN z\\",
           "a RUN(x   y # kept|root) RUN(z|root)" },
         { "FROM a\nRUN <<-EOF\n\tx\n\t# y\n\tEOF\nUSER u\nRUN z",
           "a RUN(x\n# y\n|root) USER(u) RUN(z|)" },
         { "FROM a\nRUN cat <<'A' <<B\n1\nA\n2\nB", "a RUN(cat <<'A' <<B\n1\nA\n2\nB\n|root)" },
         { "FROM a\nRUN echo $((1<<N)) ' <<X' <<<w", "a RUN(echo $((1<<N)) ' <<X' <<<w|root)" },
+    };
+    check(examples, ARRAY_LEN(examples));
+}
+
+Test(dockerfile, a_here_document_begins_where_the_shell_sees_one)
+{
+    static const struct example examples[] = {
+        { "FROM a\nRUN cat << EOF\nx\nEOF", "a RUN(cat << EOF\nx\nEOF\n|root)" },
+        { "FROM a\nRUN << EOF\nx\nEOF", "a RUN(x\n|root)" },
+        { "FROM a\nRUN cat <<- 'E F' >f\n\tx\n\tE F", "a RUN(cat <<- 'E F' >f\nx\nE F\n|root)" },
+        { "FROM a\nRUN cat>f<<\\E-1;y\nx\nE-1", "a RUN(cat>f<<\\E-1;y\nx\nE-1\n|root)" },
+        { "FROM a\nRUN x $(( (1) << N )) <<E\nE", "a RUN(x $(( (1) << N )) <<E\nE\n|root)" },
+        { "FROM a\nRUN x <<< w # y << z", "a RUN(x <<< w # y << z|root)" },
+        { "FROM a\nCOPY << EOF /f\nx\nEOF", "F:2: COPY: a here-document is supported only in RUN" },
     };
     check(examples, ARRAY_LEN(examples));
 }
@@ -87,6 +100,7 @@ Test(dockerfile, commands_come_in_both_forms)
         { "FROM a\nENTRYPOINT [\"x\"]\nCMD y", "a start(x /bin/sh -c y)" },
         { "FROM a\nENTRYPOINT x\nCMD [\"y\"]", "a start(x)" },
         { "FROM a\nCMD x\nCMD []", "a" },
+        { "FROM a\nHEALTHCHECK cmd\tz\nCOPY --link=true x y", "a COPY(x|y|0:0|) ready(z)" },
         { "FROM a\nADD --chown=u:g --chmod=755 [\"x y\", \"z\", \"d/\"]",
           "a COPY(x y|d/|u:g|755) COPY(z|d/|u:g|755)" },
     };
@@ -97,7 +111,9 @@ Test(dockerfile, what_cannot_be_honoured_is_refused_with_its_line)
 {
     static const struct example examples[] = {
         { "# nothing", "F has no FROM" },
-        { "FROM \xff", "F is not UTF-8 text" },
+        { "FROM \xff", "F:1: FROM: it is not UTF-8" },
+        { "FROM a\nRUN <<E\n\xff\nE", "F:2: RUN: it is not UTF-8" },
+        { "#syntax=x\n# Escape = `\nFROM a", "F:2: only \\ can be the escape character" },
         { "# escape=`\nFROM a", "F:1: only \\ can be the escape character" },
         { "FROM --platform=linux/arm64 a", "F:1: FROM: the platform can only be linux/amd64" },
         { "RUN x", "F:1: RUN: FROM must come first" },
