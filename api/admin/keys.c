@@ -8,16 +8,6 @@ static json_t *time_or_null(int64_t unix_ms)
     return unix_ms ? json_of_time(unix_ms) : json_null();
 }
 
-static json_t *view_scopes(uint32_t scopes)
-{
-    json_t *view = json_array();
-    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
-        if (scopes & SCOPE_BIT(scope))
-            json_array_append_new(view, json_string(scope_name(scope)));
-    }
-    return view;
-}
-
 static json_t *view_key(const struct api_key *key, const char *secret)
 {
     const struct key_limits *limits = &key->limits;
@@ -28,7 +18,7 @@ static json_t *view_key(const struct api_key *key, const char *secret)
         { "hint", json_of_text(key->hint) },
         { "state", json_string(key_state(key)) },
         { "preset", json_of_text(key->preset) },
-        { "scopes", view_scopes(scopes_parse(key->scopes)) },
+        { "scopes", json_of_scopes(scopes_parse(key->scopes)) },
         { "ownOnly", json_boolean(limits->own_only) },
         { "sandboxName", json_of_text(limits->sandbox_name) },
         { "rateLimit", limits->rate_limit ? json_integer(limits->rate_limit) : json_null() },
@@ -89,7 +79,7 @@ static int handle_whoami(struct request *req, UNUSED void *args, UNUSED struct e
         { "keyID", json_string(caller->key_id) },
         { "name", json_of_text(caller->key_name) },
         { "tenant", json_of_text(caller->tenant_name) },
-        { "scopes", view_scopes(caller->scopes) },
+        { "scopes", json_of_scopes(caller->scopes) },
         { "ownOnly", json_boolean(caller->limits.own_only) },
         { "sandboxName", json_of_text(caller->limits.sandbox_name) },
         { "expiresAt", time_or_null(caller->limits.expires_ms) },

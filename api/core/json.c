@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/written.h"
+#include "core/scope.h"
 
 /* Parsed, a value takes up to a hundred times the bytes that spell it. */
 #define MAX_VALUES 16384
@@ -103,6 +104,16 @@ json_t *json_of_pairs(const struct pairs *pairs)
 json_t *json_of_time(int64_t unix_ms)
 {
     return json_string(time_format(unix_ms).text);
+}
+
+json_t *json_of_scopes(uint32_t scopes)
+{
+    json_t *names = json_array();
+    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+        if (scopes & SCOPE_BIT(scope))
+            json_array_append_new(names, json_string(scope_name(scope)));
+    }
+    return names;
 }
 
 json_t *json_of_members(const struct member *members, size_t count)

@@ -18,6 +18,7 @@ json_t *json_unless_empty(const char *text);
 json_t *json_of_list(const char *joined); /* by commas */
 json_t *json_of_pairs(const struct pairs *pairs);
 json_t *json_of_time(int64_t unix_ms);
+json_t *json_of_scopes(uint32_t scopes);
 
 struct member {
     const char *name;

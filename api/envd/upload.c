@@ -1,5 +1,4 @@
 /* POST /files: one raw file, or a form of many. Each is committed as soon as it is whole. */
-#include <ctype.h>
 #include <limits.h>
 #include <strings.h>
 
@@ -116,9 +115,7 @@ static int read_metadata(struct request *req, struct pairs *attributes, struct e
         const char *key = header.key + strlen(METADATA_HEADER);
         if (!*key)
             return error_set(err, ERR_INVALID, "a metadata key is empty");
-        char *name = arena_printf(&req->arena, METADATA_PREFIX "%s", key);
-        for (char *at = name; *at; at++)
-            *at = (char)tolower((unsigned char)*at);
+        char *name = text_lower(arena_printf(&req->arena, METADATA_PREFIX "%s", key));
         pairs_add(&req->arena, attributes, name, header.value);
         total_len += strlen(name) + strlen(header.value);
     }

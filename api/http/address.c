@@ -1,17 +1,12 @@
 #include "http/address.h"
 
-#include <ctype.h>
-
 #include "base/id.h"
 #include "base/text.h"
 #include "wire/guest.h"
 
 static char *bare_name(struct arena *arena, const char *host)
 {
-    char *name = arena_memdup(arena, host, strcspn(host, ":"));
-    for (char *at = name; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return name;
+    return text_lower(arena_memdup(arena, host, strcspn(host, ":")));
 }
 
 /* The first label of a host under the domain, else NULL. */

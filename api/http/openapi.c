@@ -1,7 +1,5 @@
 #include "http/openapi.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "core/field_json.h"
 
@@ -102,9 +100,7 @@ static void add_route(json_t *paths, const struct front *front, const struct rou
 {
     if (text_equal(route->method, "*") || strchr(route->path, '*') || route->status == 501)
         return;
-    auto_free char *method = xstrdup(route->method);
-    for (char *at = method; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    auto_free char *method = text_lower(xstrdup(route->method));
 
     if (!json_object_get(paths, route->path))
         json_object_set_new(paths, route->path, json_object());

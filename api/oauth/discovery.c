@@ -6,16 +6,6 @@
 
 #define RESOURCE_PATH "/.well-known/oauth-protected-resource"
 
-static json_t *grantable_scopes(void)
-{
-    json_t *names = json_array();
-    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
-        if (GRANTABLE_SCOPES & SCOPE_BIT(scope))
-            json_array_append_new(names, json_string(scope_name(scope)));
-    }
-    return names;
-}
-
 static int handle_resource(struct request *req, UNUSED void *args, struct error *err)
 {
     const char *origin = exchange_of(req)->origin, *path = text_after(req->path, RESOURCE_PATH);
@@ -27,7 +17,7 @@ static int handle_resource(struct request *req, UNUSED void *args, struct error 
         { "resource", json_of_text(resource) },
         { "resource_name", json_string("Paddock") },
         { "authorization_servers", json_pack("[o]", json_of_text(origin)) },
-        { "scopes_supported", grantable_scopes() },
+        { "scopes_supported", json_of_scopes(GRANTABLE_SCOPES) },
         { "bearer_methods_supported", json_pack("[s]", "header") },
     };
     return reply_json(req, 200, json_of_members(members, ARRAY_LEN(members)));
@@ -47,7 +37,7 @@ static int handle_server(struct request *req, UNUSED void *args, UNUSED struct e
         { "token_endpoint", json_sprintf("%s/token", origin) },
         { "registration_endpoint", json_sprintf("%s/register", origin) },
         { "revocation_endpoint", json_sprintf("%s/revoke", origin) },
-        { "scopes_supported", grantable_scopes() },
+        { "scopes_supported", json_of_scopes(GRANTABLE_SCOPES) },
         { "response_types_supported", json_pack("[s]", "code") },
         { "grant_types_supported", json_pack("[ss]", "authorization_code", "refresh_token") },
         { "code_challenge_methods_supported", json_pack("[s]", "S256") },

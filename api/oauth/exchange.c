@@ -1,7 +1,5 @@
 #include "oauth/exchange.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "http/origin.h"
 #include "oauth/uri.h"
@@ -22,10 +20,7 @@ const char *oauth_origin(struct request *req, struct error *err)
         error_format(err, ERR_INVALID, "OAuth needs HTTPS, except on loopback");
         return NULL;
     }
-    char *origin = arena_printf(&req->arena, "%s://%s", is_secure ? "https" : "http", host);
-    for (char *at = origin; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return origin;
+    return text_lower(arena_printf(&req->arena, "%s://%s", is_secure ? "https" : "http", host));
 }
 
 const char *oauth_error_name(const struct request *req, const struct error *err)

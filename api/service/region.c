@@ -1,7 +1,5 @@
 #include "service/region.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "store/cluster.h"
 
@@ -14,9 +12,7 @@ const char *region_domain(const struct call *call, const char *region)
 
 const char *region_of_host(struct arena *arena, const char *host, const char *domain)
 {
-    char *name = arena_memdup(arena, host, strcspn(host, ":"));
-    for (char *at = name; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    char *name = text_lower(arena_memdup(arena, host, strcspn(host, ":")));
     strsep(&name, ".");
     const char *region = strsep(&name, ".");
     size_t len = strcspn(domain, ":");

@@ -138,8 +138,7 @@ static int64_t ms_in(char *unit)
 
     if (text_equal(unit, "M")) /* a month to systemd, and a minute to others */
         return 0;
-    for (char *at = unit; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    text_lower(unit);
     for (size_t i = 0; i < ARRAY_LEN(units); i++) {
         if (text_lists(units[i].names, unit, strlen(unit)))
             return units[i].ms;

@@ -22,6 +22,8 @@ bool text_ends_with(const char *text, const char *suffix);
 bool text_lists(const char *list, const char *item, size_t item_len);
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
+/* Of ASCII letters, in place. Returns `text`. */
+char *text_lower(char *text);
 /* Copies as much as fits, always with a NUL. Returns whether all of it did. */
 bool text_copy(char *out, size_t size, const char *text);
 /* A whole decimal integer and nothing else. */

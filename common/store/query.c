@@ -1,7 +1,6 @@
 #include "store/query.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 
 #include "base/encoding.h"
@@ -259,62 +258,4 @@ int store_script(struct store *db, const char *sql, struct error *err)
         return -1;
     auto_result PGresult *result = checked(db, PQexec(db->connection, sql), err);
     return result ? 0 : -1;
-}
-
-static const char *next_value(struct row *row)
-{
-    int column = row->column++;
-    return PQgetisnull(row->result, row->index, column)
-               ? NULL
-               : PQgetvalue(row->result, row->index, column);
-}
-
-const char *row_text(struct row *row)
-{
-    return arena_strdup(row->arena, next_value(row));
-}
-
-int64_t row_int(struct row *row)
-{
-    const char *value = next_value(row);
-    return value ? strtoll(value, NULL, 10) : 0;
-}
-
-bool row_bool(struct row *row)
-{
-    return text_equal(next_value(row), "t");
-}
-
-struct bytes row_bytes(struct row *row)
-{
-    const char *value = next_value(row);
-    struct bytes bytes = { 0 };
-    unsigned char *data = value ? PQunescapeBytea((const unsigned char *)value, &bytes.len) : NULL;
-    if (data)
-        bytes.data = arena_memdup(row->arena, data, bytes.len);
-    PQfreemem(data);
-    return bytes;
-}
-
-struct pairs row_pairs(struct row *row)
-{
-    const char *text = next_value(row), *key;
-    json_auto_t *object = text ? json_loads(text, 0, NULL) : NULL;
-    json_t *value;
-    struct pairs pairs = { 0 };
-    json_object_foreach (object, key, value) {
-        if (json_is_string(value))
-            pairs_add(row->arena, &pairs, arena_strdup(row->arena, key),
-                      arena_strdup(row->arena, json_string_value(value)));
-    }
-    return pairs;
-}
-
-void *row_message(struct row *row, const ProtobufCMessageDescriptor *type)
-{
-    struct error err;
-    void *message = message_unpack(row->arena, type, row_bytes(row), &err);
-    if (!message)
-        log_error("database: %s", err.message);
-    return message ? message : message_new(row->arena, type);
 }

@@ -23,14 +23,6 @@
 
 /* ---- Booting ---- */
 
-static int make_zeros(const char *path, uint64_t size_mib, struct error *err)
-{
-    auto_fd int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-    if (file < 0 || fchmod(file, 0444) < 0 || ftruncate(file, (off_t)(size_mib * MIB)) < 0)
-        return error_system(err, "create %s", path);
-    return 0;
-}
-
 static int boot_and_save(const struct qemu_plan *plan, const char *draft, struct error *err)
 {
     auto_free char *base = xasprintf("%s/" BOOTED_BASE, draft);
@@ -63,7 +55,7 @@ static int boot_blank(const struct qemu_plan *sandbox, const char *draft, struct
     plan.memory = zeros;
     plan.initrd = initrd;
     plan.disk = disk;
-    if (make_zeros(zeros, qemu_memory_mib(&machine->resources), err) < 0 ||
+    if (pages_make_zeros(zeros, qemu_memory_mib(&machine->resources) * MIB, err) < 0 ||
         kit_write_initramfs(plan.kit, initrd, err) < 0 || boot_and_save(&plan, draft, err) < 0)
         return -1;
     unlink(zeros);

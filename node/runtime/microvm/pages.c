@@ -147,12 +147,25 @@ static int place_run(int file, struct run run, const char *data, struct error *e
     return fd_write_all(file, data, run.len, NO_DEADLINE, err);
 }
 
-int pages_make_base(const struct pages *pages, const char *path, struct error *err)
+/* Returns its descriptor, or -1. */
+static int create_base(const char *path, uint64_t size, struct error *err)
 {
     auto_fd int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-    if (file < 0 || fchmod(file, 0444) < 0 || ftruncate(file, (off_t)pages->size) < 0)
+    if (file < 0 || fchmod(file, 0444) < 0 || ftruncate(file, (off_t)size) < 0)
         return error_system(err, "create %s", path);
-    return write_changed(pages, place_run, file, err);
+    return fd_take(&file);
+}
+
+int pages_make_zeros(const char *path, uint64_t size, struct error *err)
+{
+    auto_fd int file = create_base(path, size, err);
+    return file < 0 ? -1 : 0;
+}
+
+int pages_make_base(const struct pages *pages, const char *path, struct error *err)
+{
+    auto_fd int file = create_base(path, pages->size, err);
+    return file < 0 ? -1 : write_changed(pages, place_run, file, err);
 }
 
 /* ---- Restoring ---- */

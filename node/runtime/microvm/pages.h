@@ -29,5 +29,7 @@ void pages_close(struct pages *pages);
 int pages_save(const struct pages *pages, const char *path, struct error *err);
 int pages_restore(const struct pages *pages, const char *path, struct error *err);
 
-/* For a machine whose base is all zeros: writes its memory to a new, sparse base file. */
+/* A new base of `size` bytes that takes no room. */
+int pages_make_zeros(const char *path, uint64_t size, struct error *err);
+/* For a machine on such a base: writes its memory to a new, sparse one. */
 int pages_make_base(const struct pages *pages, const char *path, struct error *err);
