@@ -1,7 +1,6 @@
 /* paddock-node: runs the sandboxes of one host. */
 #include <curl/curl.h>
 #include <libgen.h>
-#include <nng/nng.h>
 #include <signal.h>
 #include <sodium.h>
 #include <unistd.h>
@@ -154,7 +153,6 @@ static int serve(const struct options *options, struct error *err)
             continue;
         agent_stop(agent);
     }
-    nng_fini();
     curl_global_cleanup();
     return agent ? 0 : -1;
 }

@@ -196,6 +196,6 @@ int scheduler_run(struct scheduler *scheduler, int signals, struct error *err)
     end_term(scheduler);
     rpc_fini(&scheduler->rpc);
     fleet_release(scheduler);
-    nng_fini();
+    /* No nng_fini: in 1.5.2 it frees locks that its thread for closed pipes may yet take. */
     return 0;
 }
