@@ -30,7 +30,8 @@ bool excerpt_take(struct excerpt *excerpt, uint64_t offset, struct bytes data)
         buffer_consume(tail, offset == excerpt->end
                                  ? tail->len - MIN(tail->len, excerpt->budget - kept)
                                  : tail->len);
-        buffer_append(tail, (const char *)data.data + data.len - kept, kept);
+        if (kept > 0) /* no bytes have no address */
+            buffer_append(tail, (const char *)data.data + data.len - kept, kept);
     }
     excerpt->end = offset + data.len;
     return excerpt->keeps_tail || (follows_head && data.len < room);

@@ -73,6 +73,15 @@ static size_t head_len(const char *text, size_t len)
     return 0;
 }
 
+/* The parser would take one at the start of a line for the head's end, and lose what follows. */
+static bool has_bare_return(const char *head, size_t len)
+{
+    const char *at = head;
+    while ((at = memchr(at, '\r', head + len - at)) && *++at == '\n')
+        continue;
+    return at;
+}
+
 ssize_t response_parse_head(struct response *response, struct bytes input, struct error *err)
 {
     static const http_parser_settings callbacks = {
@@ -88,6 +97,8 @@ ssize_t response_parse_head(struct response *response, struct bytes input, struc
         return error_set(err, ERR_BAD_REPLY, "The sandbox's server sent over 64 KiB of headers");
     if (len == 0)
         return 0;
+    if (has_bare_return(input.data, len))
+        return error_set(err, ERR_BAD_REPLY, "The sandbox's server sent a CR within a header");
 
     *response = (struct response){ response->arena, response->is_to_head };
     http_parser_init(&response->parser, HTTP_RESPONSE);

@@ -42,19 +42,33 @@ static const char *after_part(const char *path)
     return path + len + (path[len] == '/');
 }
 
-/* Whether the pattern matches the path or a folder above it. */
-/* NOLINTNEXTLINE(misc-no-recursion): each call takes a part off one of the two */
+/*
+ * Whether the pattern matches the path or a folder above it. Only the latest ** is ever given
+ * another part: trying the earlier ones too finds nothing more, and takes exponential time.
+ */
 static bool matches(const char *pattern, const char *path)
 {
-    if (!*pattern || !*path)
-        return !*pattern;
-    auto_free char *wanted = xmemdup(pattern, strcspn(pattern, "/"));
-    auto_free char *part = xmemdup(path, strcspn(path, "/"));
-    if (text_equal(wanted, "**"))
-        return matches(after_part(pattern), path) || matches(pattern, after_part(path));
-    if (text_after(wanted, "**") && matches(pattern, after_part(path)))
-        return true;
-    return fnmatch(wanted, part, 0) == 0 && matches(after_part(pattern), after_part(path));
+    const char *retry_pattern = NULL, *retry_path = NULL;
+    while (*pattern && *path) {
+        auto_free char *wanted = xmemdup(pattern, strcspn(pattern, "/"));
+        auto_free char *part = xmemdup(path, strcspn(path, "/"));
+        if (text_after(wanted, "**")) {
+            retry_pattern = pattern;
+            retry_path = after_part(path);
+        }
+        if (text_equal(wanted, "**")) {
+            pattern = after_part(pattern);
+        } else if (fnmatch(wanted, part, 0) == 0) {
+            pattern = after_part(pattern);
+            path = after_part(path);
+        } else if (retry_pattern) {
+            pattern = retry_pattern;
+            path = retry_path;
+        } else {
+            return false;
+        }
+    }
+    return !*pattern;
 }
 
 bool ignore_covers(const struct ignore_rules *rules, const char *path)

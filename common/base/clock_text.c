@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "base/written.h"
 
+#define EARLIEST_UNIX_MS INT64_C(-62167219200000)
+
 struct time_text time_format(int64_t unix_ms)
 {
     int ms = (int)((unix_ms % 1000 + 1000) % 1000);
@@ -17,8 +19,8 @@ struct time_text time_format(int64_t unix_ms)
     gmtime_r(&seconds, &utc);
 
     struct time_text out = { "" };
-    size_t used = strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S", &utc);
-    snprintf(out.text + used, sizeof out.text - used, ".%03dZ", ms);
+    snprintf(out.text, sizeof out.text, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", utc.tm_year + 1900,
+             utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec, ms);
     return out;
 }
 
@@ -117,7 +119,10 @@ int time_parse(const char *text, int64_t *unix_ms, struct error *err)
     time_t minute = timegm(&given);
     if (given.tm_mday != day)
         return error_set(err, ERR_INVALID, "'%s' names a day that its month lacks", text);
-    *unix_ms = ((int64_t)minute + second - offset_s) * 1000 + ms;
+    int64_t whole_ms = ((int64_t)minute + second - offset_s) * 1000;
+    if (whole_ms < EARLIEST_UNIX_MS || whole_ms > LATEST_UNIX_MS)
+        return error_set(err, ERR_INVALID, "'%s' is outside the years 0000 to 9999 in UTC", text);
+    *unix_ms = whole_ms + ms;
     return 0;
 }
 
