@@ -16,6 +16,7 @@
 /* With no request for this long, none is on its way over a connection that was just made. */
 #define QUIET_MS 50
 #define RETRY_MS 250
+#define EXPIRY_MS 1000
 #define AT(member) offsetof(struct api_settings, member)
 
 static const struct setting settings[] = {
@@ -29,6 +30,15 @@ static const struct setting settings[] = {
     { "tls-key", SETTING_LIST, AT(tls_keys), NULL, "The PEM key of each --tls-cert", "FILE" },
     { "domain", SETTING_TEXT, AT(domain), "paddock.localhost",
       "Hosts are api.REGION.DOMAIN and <port>-<id>.REGION.DOMAIN; it may end in :PORT", "DOMAIN" },
+    { "max-connections", SETTING_INT, AT(max_connections), "16384",
+      "Of clients; beyond it, whoever has the most gives way", .min = 16, .max = 1000000 },
+    { "head-timeout", SETTING_SECONDS, AT(head_timeout_s), "60",
+      "How long a client may take over a request's line and headers", "TIME", .min = 1,
+      .max = 86400 },
+    /* Above the idle time of load balancers and of the SDKs' pools. */
+    { "client-timeout", SETTING_SECONDS, AT(client_timeout_s), "620",
+      "How long a client may keep the API waiting, within a request or between two", "TIME",
+      .min = 1, .max = 86400 },
     { "preview-keepalive", SETTING_SECONDS, AT(preview_keepalive_s), "60",
       "How long a preview's connection stays open between requests", "TIME", .min = 1,
       .max = 3600 },
@@ -125,13 +135,14 @@ static int serve(struct app *app, int signals, struct error *err)
         return opened;
 
     struct server *plain = NULL, *secure = NULL;
+    app->crowd.limit = server_capacity(&app->settings);
     bool failed = listen_securely(app, &secure, err) < 0 ||
                   server_start(app, app->settings.listen, SERVE_HTTP, &plain, err) < 0;
     if (!failed) {
         UNUSED auto_relays struct relays *relays = relays_start(app);
         log_info("serving region %s on %s", app->settings.region, app->settings.listen);
-        while (daemon_next_signal(signals) == SIGHUP)
-            continue;
+        while (!is_told_to_stop(signals, deadline_in(EXPIRY_MS)))
+            crowd_expire(&app->crowd, clock_steady_ms());
         take_leave(app, plain, secure, signals);
     }
     app_wind_down(app);

@@ -124,7 +124,7 @@ static int apply_entry(struct scheduler *scheduler, struct peer *peer, const Con
         return 0;
     const Control__Notice *notice = entry->notice;
     struct sandbox_event event = { entry->time_ms, notice->level, notice->kind, notice->message };
-    return store_event_add(db, notice->sandbox_id, node_id, &event, err);
+    return store_notice_add(db, notice->sandbox_id, node_id, &event, err);
 }
 
 static int conclude_poll(struct scheduler *scheduler, struct rpc_call *call, struct error *err)

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/bucket.h"
+#include "base/crowd.h"
 #include "base/settings.h"
 #include "core/keyring.h"
 #include "core/tether.h"
@@ -18,6 +19,7 @@ struct api_settings {
     const char *tls_listen;
     struct setting_list tls_chains, tls_keys;
     const char *domain;
+    int64_t max_connections, head_timeout_s, client_timeout_s;
     int64_t preview_keepalive_s;
     const char *cloudflared;
     struct setting_list allowed_hosts, allowed_origins;
@@ -49,6 +51,7 @@ struct app {
     struct tls_bridges *tls;
     struct bucket token_searches;
     struct tethers tethers;
+    struct crowd crowd; /* of the clients' connections */
     atomic_size_t requests_begun, requests_ended;
     atomic_bool is_leaving; /* told to stop, but still serving */
     atomic_bool stopping;

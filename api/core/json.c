@@ -7,34 +7,38 @@
 
 /* Parsed, a value takes up to a hundred times the bytes that spell it. */
 #define MAX_VALUES 16384
+#define MAX_DEPTH 128
 
 static void release(void *value)
 {
     json_decref(value);
 }
 
-/* At least as many as there are, and at most twice that. */
-static size_t count_values(const char *text, size_t len)
+/* An empty array or object counts as two values. */
+static int check_extent(const char *text, size_t len, struct error *err)
 {
-    size_t count = 1;
+    size_t values = 1, depth = 0;
     bool is_quoted = false;
     for (size_t at = 0; at < len; at++) {
-        if (text[at] == '\\')
-            at++;
-        else if (text[at] == '"')
-            is_quoted = !is_quoted;
-        else if (!is_quoted)
-            count += text[at] == ',' || text[at] == '[' || text[at] == '{';
+        char mark = text[at];
+        at += mark == '\\';
+        is_quoted ^= mark == '"';
+        if (is_quoted)
+            continue;
+        bool opens = mark == '[' || mark == '{';
+        depth -= depth > 0 && (mark == ']' || mark == '}');
+        if (opens && ++depth > MAX_DEPTH)
+            return error_set(err, ERR_INVALID, "the JSON is nested more than %d deep", MAX_DEPTH);
+        if ((opens || mark == ',') && ++values > MAX_VALUES)
+            return error_set(err, ERR_INVALID, "the JSON holds more than %d values", MAX_VALUES);
     }
-    return count;
+    return 0;
 }
 
 json_t *json_parse(struct arena *arena, struct bytes text, struct error *err)
 {
-    if (count_values(text.data, text.len) > MAX_VALUES) {
-        error_format(err, ERR_INVALID, "the JSON holds more than %d values", MAX_VALUES);
+    if (check_extent(text.data, text.len, err) < 0)
         return NULL;
-    }
 
     if (written_is_utf16(text)) {
         error_format(err, ERR_INVALID, "the JSON is UTF-16: send it as UTF-8");

@@ -1,6 +1,7 @@
 #include "http/server.h"
 
 #include <strings.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/id.h"
@@ -10,7 +11,9 @@
 #include "http/certificates.h"
 #include "http/router.h"
 
-#define MAX_CONNECTIONS 16384
+#define MAX_HEAD_LEN (64 * KIB)
+#define MAX_HEADERS 512
+#define OWN_DESCRIPTORS 768 /* beside those of the database: pooled links, tunnels, logs */
 #define CONNECTION_MEMORY (128 * KIB) /* holds the headers, and sets the size of each read */
 #define THREAD_STACK_SIZE (2 * MIB)   /* jansson recurses 2,048 deep */
 #define DRAIN_TIMEOUT_MS 60000
@@ -21,14 +24,25 @@ struct server {
     int listener; /* -1 while it is the daemon's */
 };
 
-static void on_connection(UNUSED void *context, UNUSED struct MHD_Connection *connection,
-                          void **state, enum MHD_ConnectionNotificationCode event)
+static int fd_of(struct MHD_Connection *connection)
 {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+/* The library closes the socket only after it has told us. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct app *app = context;
+    struct peer *peer = *state;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        *state = xcalloc(1, sizeof(struct keepsake));
+        *state = peer = xcalloc(1, sizeof *peer);
+        crowd_enter(&app->crowd, &peer->seat, fd_of(connection));
+        peer->seat.deadline = deadline_in(app->settings.head_timeout_s * 1000);
         return;
     }
-    keepsake_release(*state);
+    crowd_leave(&app->crowd, &peer->seat);
+    keepsake_release(&peer->keepsake);
     free(TAKE(*state));
 }
 
@@ -42,9 +56,9 @@ static void *request_new(void *app, const char *target, struct MHD_Connection *c
         .app = app,
         .arena = &req->arena,
         .request_id = arena_strdup(&req->arena, id_new().text),
-        .client_fd =
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .client_fd = fd_of(connection),
     };
+    request_allow_time(req, req->call.app->settings.head_timeout_s);
     req->call.app->requests_begun++;
     log_set_request(req->call.request_id);
     return req;
@@ -100,12 +114,19 @@ static int refuse_size(const struct request *req, struct error *err)
     return error_set(err, ERR_TOO_LARGE, "the body is larger than %zu bytes", max_body_of(req));
 }
 
+static int seat_tenant(struct request *req, struct error *err)
+{
+    const char *tenant_id = req->call.caller.tenant_id;
+    return tenant_id ? request_take_seat(req, tenant_id, err) : 0;
+}
+
 static int begin(struct request *req, struct error *err)
 {
-    if (router_begin(req, err) < 0)
+    if (router_begin(req, err) < 0 || seat_tenant(req, err) < 0)
         return -1;
+    /* Some handlers find the credential themselves. */
     if (req->route->body == BODY_STREAMED)
-        return router_handle(req, err);
+        return router_handle(req, err) < 0 ? -1 : seat_tenant(req, err);
 
     const char *length = request_header(req, "Content-Length");
     int64_t announced;
@@ -114,12 +135,32 @@ static int begin(struct request *req, struct error *err)
     return 0;
 }
 
+/* The library itself refuses, in HTML, only what overflows the connection's memory. */
+static bool refuses_head(struct request *req)
+{
+    size_t len = MHD_get_connection_info(req->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+                     ->header_size;
+    if (len <= MAX_HEAD_LEN &&
+        MHD_get_connection_values(req->connection, MHD_HEADER_KIND, NULL, NULL) <= MAX_HEADERS)
+        return false;
+    error_format(&req->failure, ERR_TOO_LARGE,
+                 "a request's URL and headers can have %zu bytes, in up to %d headers",
+                 MAX_HEAD_LEN, MAX_HEADERS);
+    json_t *body = error_json(&req->failure);
+    json_object_set_new(body, "code", json_integer(MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE));
+    reply_json(req, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, body);
+    return true;
+}
+
 /*
  * A reply at this point closes the connection, and a client that is still sending would see a reset
  * in its place. So it waits for the end of the body, unless the client waits for us.
  */
 static enum MHD_Result on_headers(struct request *req)
 {
+    request_allow_time(req, req->call.app->settings.client_timeout_s);
+    if (refuses_head(req))
+        return send_reply(req);
     struct error err;
     if (request_check_framing(req, &err) < 0) {
         router_fail(req, &err);
@@ -198,6 +239,18 @@ __attribute__((format(printf, 2, 0))) static void log_library(UNUSED void *conte
     log_debug("http: %s", text_trim(message));
 }
 
+size_t server_capacity(const struct api_settings *settings)
+{
+    struct rlimit files = { 0 };
+    getrlimit(RLIMIT_NOFILE, &files);
+    rlim_t own = MIN(OWN_DESCRIPTORS + (rlim_t)settings->database_connections, files.rlim_cur / 2);
+    size_t room = (files.rlim_cur - own) / 2; /* for a connection and its link to a node */
+    if (room >= (size_t)settings->max_connections)
+        return settings->max_connections;
+    log_info("the limit on open files leaves room for only %zu connections", room);
+    return room;
+}
+
 int server_start(struct app *app, const char *address, enum scheme scheme, struct server **out,
                  struct error *err)
 {
@@ -210,12 +263,13 @@ int server_start(struct app *app, const char *address, enum scheme scheme, struc
         { MHD_OPTION_LISTEN_SOCKET, listener },
         { MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)request_new, app },
         { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_free },
-        { MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS },
-        { MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S },
+        /* Those that have lost their seat count here until their threads have noticed. */
+        { MHD_OPTION_CONNECTION_LIMIT, (intptr_t)app->crowd.limit + SOMAXCONN },
+        { MHD_OPTION_CONNECTION_TIMEOUT, app->settings.client_timeout_s },
         { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY },
         { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_SIZE },
         { MHD_OPTION_SIGPIPE_HANDLED_BY_APP, true },
-        { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection },
+        { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, app },
         /* The rest is for HTTPS alone. */
         { scheme == SERVE_HTTPS ? MHD_OPTION_HTTPS_CERT_CALLBACK2 : MHD_OPTION_END, 0,
           certificates_select },

@@ -10,6 +10,8 @@ enum scheme {
     SERVE_HTTPS, /* after certificates_open */
 };
 
+/* For app->crowd, which all servers share: --max-connections, if there are descriptors enough. */
+size_t server_capacity(const struct api_settings *settings);
 int server_start(struct app *app, const char *address, enum scheme scheme, struct server **out,
                  struct error *err);
 /* Refuses new connections, and goes on serving the others. Accepts NULL. */

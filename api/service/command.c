@@ -8,6 +8,7 @@
 #include "service/attachment.h"
 
 #define MAX_LISTED_JOBS 65536
+#define MAX_LISTED_MIB 16 /* escaped, their command lines can grow sixfold */
 
 /* ---- Starting ---- */
 
@@ -258,8 +259,9 @@ int command_list(struct call *call, struct sandbox *sandbox, bool include_ended,
         const Guest__Job *job = GUEST_RESULT(reply, JOB, job, err);
         if (!job)
             return -1;
-        if (++count > MAX_LISTED_JOBS)
-            return error_set(err, ERR_TOO_LARGE, "there are more than %d jobs", MAX_LISTED_JOBS);
+        if (++count > MAX_LISTED_JOBS || call->guest_bytes > MAX_LISTED_MIB * MIB)
+            return error_set(err, ERR_TOO_LARGE, "there are more than %d jobs or %d MiB of them",
+                             MAX_LISTED_JOBS, MAX_LISTED_MIB);
         buffer_append(&jobs, &job, sizeof job);
     }
     if (!reply)

@@ -11,6 +11,16 @@ const struct action sandbox_processes_action = {
     sizeof(struct sandbox_args),
 };
 
+/* As JSON, each takes hundreds of times the two bytes that a guest needs for it. */
+static const Guest__ProcessList *list_in(const Guest__Reply *reply, struct error *err)
+{
+    const Guest__ProcessList *list = GUEST_RESULT(reply, PROCESS_LIST, process_list, err);
+    if (!list || (list->n_processes <= GUEST_PROCESSES_MAX && list->n_ports <= UINT16_MAX))
+        return list;
+    error_format(err, ERR_TOO_LARGE, "the sandbox's answer is too large");
+    return NULL;
+}
+
 const Guest__ProcessList *sandbox_processes(struct call *call, const struct sandbox_args *args,
                                             struct error *err)
 {
@@ -22,7 +32,7 @@ const Guest__ProcessList *sandbox_processes(struct call *call, const struct sand
     const Guest__Reply *reply =
         guest_glance(call, &sandbox, GUEST_REQUEST(LIST_PROCESSES, list_processes, &list), err);
     if (reply)
-        return GUEST_RESULT(reply, PROCESS_LIST, process_list, err);
+        return list_in(reply, err);
     if (err->code == ERR_GONE)
         err->code = ERR_NOT_FOUND;
     if (err->code == ERR_PAUSED)

@@ -1,7 +1,7 @@
 paddock_library(base ROOT .. LINKS Threads::Threads)
 target_compile_definitions(base PUBLIC PADDOCK_VERSION="${PROJECT_VERSION}")
 if(PADDOCK_CLIENT_ONLY)
-  set_source_files_properties(clock_wait.c daemon.c thread.c PROPERTIES HEADER_FILE_ONLY ON)
+  set_source_files_properties(clock_wait.c crowd.c daemon.c thread.c PROPERTIES HEADER_FILE_ONLY ON)
 endif()
 
 # The same code for static programs.

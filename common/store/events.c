@@ -18,6 +18,20 @@ int store_event_add(struct store *db, const char *sandbox_id, const char *node_i
                        err);
 }
 
+int store_notice_add(struct store *db, const char *sandbox_id, const char *node_id,
+                     const struct sandbox_event *event, struct error *err)
+{
+    static const char sql[] =
+        "DELETE FROM sandbox_events WHERE sandbox_id = $1 AND kind = $2 AND id <= ("
+        " SELECT id FROM sandbox_events WHERE sandbox_id = $1 AND kind = $2"
+        " ORDER BY id DESC OFFSET $3 LIMIT 1)";
+
+    if (store_event_add(db, sandbox_id, node_id, event, err) < 0)
+        return -1;
+    return store_defer(
+        db, sql, PARAMS(P_TEXT(sandbox_id), P_TEXT(event->kind), P_INT(MAX_NOTICES_OF_KIND)), err);
+}
+
 /* clang-format off */
 #define LINES(bound, order)                                                                        \
     "SELECT unix_ms(at), level, kind, message FROM ("                                              \

@@ -14,6 +14,12 @@ struct sandbox_event {
 int store_event_add(struct store *db, const char *sandbox_id, const char *node_id,
                     const struct sandbox_event *event, struct error *err);
 
+#define MAX_NOTICES_OF_KIND 1000
+
+/* The same for what a guest can cause at will. Only the latest of each kind are kept. */
+int store_notice_add(struct store *db, const char *sandbox_id, const char *node_id,
+                     const struct sandbox_event *event, struct error *err);
+
 struct event_range {
     int64_t from_ms; /* that whole millisecond is in the range */
     bool is_backward;

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include "base/crowd.h"
 #include "base/log.h"
 #include "base/socket.h"
 #include "base/text.h"
@@ -12,6 +13,7 @@
 
 #define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-GROUP-ALL:+GROUP-X25519"
 #define HANDSHAKE_MS 10000
+#define MAX_CALLERS 64
 #define STACK_SIZE (256 * KIB)
 
 #define auto_bridge __attribute__((cleanup(bridge_release)))
@@ -21,6 +23,7 @@ struct tls_bridges {
     gnutls_priority_t priorities;
     bool has_identity;
     int stop_fd;
+    struct crowd callers; /* of tls_accept_for */
     pthread_mutex_t lock;
     pthread_cond_t emptied;
     size_t count; /* of threads */
@@ -31,6 +34,7 @@ struct bridge {
     gnutls_session_t session;
     int secure, plain;
     bool is_greeted;
+    struct seat seat;
 };
 
 static int load_credentials(struct tls_bridges *bridges, const struct tls_pem *own)
@@ -50,6 +54,7 @@ struct tls_bridges *tls_bridges_new(const struct tls_pem *own, struct error *err
     struct tls_bridges *bridges = xmalloc(sizeof *bridges);
     *bridges = (struct tls_bridges){ .has_identity = own,
                                      .stop_fd = eventfd(0, EFD_CLOEXEC),
+                                     .callers.limit = MAX_CALLERS,
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .emptied = PTHREAD_COND_INITIALIZER };
     if ((bridges->stop_fd < 0 && error_system(err, "eventfd") < 0) ||
@@ -90,6 +95,7 @@ static void bridge_release(struct bridge **holder)
     struct bridge *bridge = TAKE(*holder);
     if (!bridge)
         return;
+    crowd_leave(&bridge->owner->callers, &bridge->seat);
     gnutls_deinit(bridge->session);
     fd_release(&bridge->secure);
     fd_release(&bridge->plain);
@@ -176,6 +182,7 @@ int tls_accept_for(struct tls_bridges *bridges, int fd, int plain, struct error 
 {
     auto_bridge struct bridge *bridge = bridge_new(bridges, fd, plain);
     bridge->is_greeted = !bridges->has_identity;
+    crowd_enter(&bridges->callers, &bridge->seat, fd);
     return launch(&bridge, err);
 }
 

@@ -27,6 +27,7 @@ int tls_accept(struct tls_bridges *bridges, int fd, int *out, struct error *err)
 /* The same two for a plain socket that exists already, which they also take over. */
 int tls_dial_for(struct tls_bridges *bridges, const char *address, int64_t deadline, int plain,
                  struct error *err);
+/* Only a few of these are open at once: the address that has the most loses its oldest. */
 int tls_accept_for(struct tls_bridges *bridges, int fd, int plain, struct error *err);
 
 /* What follows the pin; all of an address that has none. */

@@ -7,6 +7,7 @@ enum {
     GUEST_DATA_MAX = 256 * 1024,       /* in one `data` field */
     GUEST_FRAME_MAX = 4 * 1024 * 1024, /* either way */
     GUEST_SECRET_MAX = 256,
+    GUEST_PROCESSES_MAX = 4096, /* in one list */
 };
 
 /* The guest's own variables that begin so are, without it, defaults for every job. */

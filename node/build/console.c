@@ -12,6 +12,7 @@
 
 #define CONNECT_TIMEOUT_MS 10000
 #define FRAME_TIMEOUT_MS 30000
+#define MAX_REPLY_LEN (GUEST_DATA_MAX + 4 * KIB) /* unpacked, it can be a hundred times that */
 #define MAX_PROGRAM_BYTES (64 * MIB)
 
 #define REQUEST(CALL, member, message)                                                             \
@@ -48,8 +49,8 @@ static const Guest__Reply *receive(struct console *console, struct error *err)
     if (await_reply(console, err) < 0)
         return NULL;
     const Guest__Reply *reply =
-        frame_receive(console->fd, &guest__reply__descriptor, GUEST_FRAME_MAX,
-                      &console->reply_arena, deadline_in(FRAME_TIMEOUT_MS), err);
+        frame_receive(console->fd, &guest__reply__descriptor, MAX_REPLY_LEN, &console->reply_arena,
+                      deadline_in(FRAME_TIMEOUT_MS), err);
     if (!reply) {
         error_format(err, ERR_INTERNAL, "the guest did not answer: %s", err->message);
     } else if (fault_check(reply->fault, err) < 0) {

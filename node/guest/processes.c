@@ -11,10 +11,10 @@
 #include "guest.h"
 #include "job/tree.h"
 #include "proc.h"
+#include "wire/guest.h"
 
-/* Together they keep the reply within one frame. */
+/* With GUEST_PROCESSES_MAX, it keeps the reply within one frame. */
 enum {
-    MAX_PROCESSES = 4096,
     MAX_COMMAND_LEN = 512,
 };
 
@@ -62,7 +62,7 @@ static void add_processes(Guest__ProcessList *out, struct arena *arena)
     auto_census struct census census = census_take();
     struct accounts accounts = accounts_load(arena);
 
-    out->n_processes = MIN(census.count, MAX_PROCESSES);
+    out->n_processes = MIN(census.count, GUEST_PROCESSES_MAX);
     out->omitted = census.count - out->n_processes;
     out->processes = ARENA_NEW(arena, Guest__Process *, out->n_processes);
     for (size_t i = 0; i < out->n_processes; i++)

@@ -44,15 +44,17 @@ static int send_all(const struct call *call, struct buffer *outbox, struct error
     return sent < 0 ? -1 : 0;
 }
 
-/* NULL on failure, and if the guest refuses. */
+/* NULL on failure, and if the guest refuses. Waiting comes first, or a guest that never pauses
+ * would outlast both the deadline and a kill. */
 static Guest__Reply *receive(const struct call *call, struct arena *arena, struct error *err)
 {
     auto_buffer struct buffer inbox = { 0 };
     Guest__Reply *reply;
     int received;
-    while ((received = dialogue_receive_reply(call->fd, &inbox, arena, &reply, err)) == 0)
+    do {
         if (await(call, POLLIN, err) < 0)
             return NULL;
+    } while ((received = dialogue_receive_reply(call->fd, &inbox, arena, &reply, err)) == 0);
     if (received < 0)
         error_format(err, ERR_INTERNAL, "the guest did not answer: %s", err->message);
     else if (reply->fault)

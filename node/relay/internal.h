@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <uthash.h>
 
+#include "base/bucket.h"
 #include "base/buffer.h"
+#include "base/crowd.h"
 #include "guest.pb-c.h"
 #include "relay/flow.h"
 #include "relay/relay.h"
@@ -61,6 +63,9 @@ struct route {
     UT_hash_handle hh;
 
     struct stream *streams;
+    size_t pipe_count; /* that their flows have borrowed */
+    struct bucket reports;
+    bool is_muted; /* has had too many reports, and its log says so */
     struct samples samples;
     struct meter meter;
     struct probe probe;
@@ -83,6 +88,7 @@ struct relay {
     uint8_t key[TICKET_KEY_LEN];
     struct route *routes, *changed;
 
+    struct crowd strangers; /* the streams that have shown no valid ticket */
     struct stream *streams, *dead_streams;
     int64_t sweep_due;       /* when to look for streams that are past their deadline */
     struct route *monitored; /* soonest due first */
@@ -121,6 +127,7 @@ void routes_apply_changes(struct relay *relay);
 
 /* stream.c */
 
+/* Takes the accepted socket over. */
 void stream_accept(struct relay *relay, int fd);
 void streams_follow_route(struct route *route);
 void streams_expire(struct relay *relay, int64_t now);

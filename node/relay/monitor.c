@@ -12,6 +12,8 @@
 /* CPU time is counted too coarsely for a shorter span. */
 #define MIN_CPU_SPAN_MS 200
 #define MAX_NOTICES_PER_REPLY 8
+#define REPORTS_AT_ONCE 20
+#define REPORT_EVERY_S 15
 /* A file system keeps some of its disk for itself, so only the guest can tell when it is full. */
 #define DISK_ASK_SHARE 0.5
 #define DISK_FULL_SHARE 0.9
@@ -26,7 +28,12 @@ struct reading {
 static void report(struct route *route, const char *kind, const char *message)
 {
     const struct relay_config *config = &route->relay->config;
-    config->on_limit(config->context, route->sandbox_id, kind, message);
+    const struct rate seconds = { 1, REPORTS_AT_ONCE * REPORT_EVERY_S };
+    bool may_speak = bucket_take(&route->reports, seconds, REPORT_EVERY_S, clock_steady_ms());
+    if (may_speak || !route->is_muted)
+        config->on_limit(config->context, route->sandbox_id, kind,
+                         may_speak ? message : "limits are hit too often for each to be listed");
+    route->is_muted = !may_speak;
 }
 
 /* Fails if the instance that the meter describes is no longer the route's. */

@@ -11,6 +11,9 @@
 #include "relay/internal.h"
 
 #define SWEEP_INTERVAL_MS 1000
+#define MAX_STRANGERS 1024
+/* Few enough that those who come in a burst show their tickets before they crowd each other out. */
+#define ACCEPTS_PER_TURN 32
 #define WATCHED_EVENTS (EPOLLIN | EPOLLOUT | EPOLLET)
 
 int watch_begin(struct relay *relay, struct watch *watch, int fd, struct error *err)
@@ -58,18 +61,18 @@ static void on_bell(struct watch *watch, uint32_t events)
 static void on_listener(struct watch *watch, UNUSED uint32_t events)
 {
     struct relay *relay = CONTAINER_OF(watch, struct relay, listener);
-    for (;;) {
+    for (int turn = 0;; turn++) {
+        if (turn == ACCEPTS_PER_TURN) {
+            watch_again(relay, watch);
+            return;
+        }
         int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0 && errno == ECONNABORTED)
             continue;
         if (fd < 0)
             break;
         socket_tune(fd);
-        struct error err;
-        if (relay->config.tls && tls_accept(relay->config.tls, fd, &fd, &err) < 0)
-            log_warn("accept a stream: %s", err.message);
-        else
-            stream_accept(relay, fd);
+        stream_accept(relay, fd);
     }
 
     /* Out of descriptors, say. No new edge will come for those that are queued already. */
@@ -127,6 +130,7 @@ struct relay *relay_new(const struct relay_config *config, struct error *err)
         .listener = { -1, on_listener },
         .bell = { -1, on_bell },
         .lock = PTHREAD_MUTEX_INITIALIZER,
+        .strangers.limit = MAX_STRANGERS,
         .sweep_due = NO_DEADLINE,
     };
     if (watch_begin(relay, &relay->listener, config->listener, err) < 0 ||

@@ -1,4 +1,5 @@
 /* The life of one stream: read its Open, wait for its route, greet the guest, move bytes. */
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <utlist.h>
@@ -32,6 +33,10 @@ struct stream {
     struct watch client, guest;
     struct buffer inbox, outbox;
     struct flow upward, downward; /* to the guest, and from it */
+
+    /* Until it has shown a ticket. */
+    struct seat seat;
+    int outer_fd; /* under TLS, a copy of the socket that the bridge has */
 
     struct route *route;
     uint16_t port; /* 0: the guest itself */
@@ -67,9 +72,19 @@ static void leave_route(struct stream *stream)
     }
 }
 
+static void leave_strangers(struct stream *stream)
+{
+    crowd_leave(&stream->relay->strangers, &stream->seat);
+    fd_release(&stream->outer_fd);
+}
+
 static void end(struct stream *stream)
 {
     struct relay *relay = stream->relay;
+    /* A bridge would stay for as long as the stranger goes on sending. */
+    if (stream->outer_fd >= 0)
+        shutdown(stream->outer_fd, SHUT_RDWR);
+    leave_strangers(stream);
     leave_route(stream);
     watch_end(relay, &stream->client);
     flow_abandon(&stream->upward);
@@ -155,7 +170,7 @@ static void continue_joined(struct stream *stream, struct watch *side, uint32_t 
 
     if ((hung_up || (events & EPOLLIN)) && !pump(stream, from_side, side, other))
         return;
-    if ((events & EPOLLOUT) && to_side->held > 0 && !pump(stream, to_side, other, side))
+    if ((events & EPOLLOUT) && to_side->is_stalled && !pump(stream, to_side, other, side))
         return;
     if (stream->upward.has_ended && stream->downward.has_ended)
         end(stream);
@@ -301,6 +316,7 @@ static int enter_route(struct stream *stream, struct route *route, const Stream_
         return -1;
     stream->is_passive = ticket->passive;
     stream->route = route;
+    stream->upward.loans = stream->downward.loans = &route->pipe_count;
     DL_APPEND2(route->streams, stream, prev_of_route, next_of_route);
     return 0;
 }
@@ -316,6 +332,8 @@ static void continue_opening(struct stream *stream)
     auto_arena struct arena arena = { 0 };
     const Stream__Ticket *ticket =
         received > 0 ? read_ticket(stream->relay, frame, &arena, &err) : NULL;
+    if (ticket)
+        leave_strangers(stream);
     struct route *route = ticket ? route_find(stream->relay, ticket, &err) : NULL;
     if (route && ticket->purpose == STREAM__PURPOSE__METRICS) {
         Stream__Opened opened = STREAM__OPENED__INIT;
@@ -353,17 +371,33 @@ static void on_guest(struct watch *watch, uint32_t events)
         continue_greeting(stream);
 }
 
+/* Takes `fd` over, also on failure. */
+static int admit_stranger(struct stream *stream, int fd, struct error *err)
+{
+    struct relay *relay = stream->relay;
+    if (relay->config.tls) {
+        stream->outer_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        if (tls_accept(relay->config.tls, fd, &fd, err) < 0)
+            return -1;
+    }
+    if (watch_begin(relay, &stream->client, fd, err) < 0)
+        return -1;
+    crowd_enter(&relay->strangers, &stream->seat, stream->outer_fd >= 0 ? stream->outer_fd : fd);
+    return 0;
+}
+
 void stream_accept(struct relay *relay, int fd)
 {
     struct stream *stream = xmalloc(sizeof *stream);
-    *stream =
-        (struct stream){ .relay = relay, .client = { -1, on_client }, .guest = { -1, on_guest } };
+    *stream = (struct stream){
+        .relay = relay, .client = { -1, on_client }, .guest = { -1, on_guest }, .outer_fd = -1
+    };
     DL_APPEND(relay->streams, stream);
     set_deadline(stream, OPEN_TIMEOUT_MS);
 
     struct error err;
-    if (watch_begin(relay, &stream->client, fd, &err) < 0) {
-        log_warn("%s", err.message);
+    if (admit_stranger(stream, fd, &err) < 0) {
+        log_warn("accept a stream: %s", err.message);
         end(stream);
     }
 }

@@ -14,18 +14,26 @@ from e2b import Sandbox
 pytest.register_assert_rewrite("harness")
 
 from harness import REPO, RUNTIMES, Cluster, Envd, Fleet, Internet, namespaces  # noqa: E402
+from harness.node import Node  # noqa: E402
 
 RUN_FOLDER = pytest.StashKey[Path]()
 CLUSTERS = pytest.StashKey[list[Cluster]]()
+
+BUILDS = {"sanitize": "build/asan", "sanitize-all": "build/asan", "threads": "build/tsan"}
 
 cluster_numbers = itertools.count()
 
 
 def pytest_addoption(parser):
     parser.addoption("--runtime", default=",".join(RUNTIMES), help="comma-separated runtimes")
-    parser.addoption("--sanitize", action="store_true", help="run marked tests on build/asan")
+    for flag, summary in [
+        ("sanitize", "run the tests marked sanitize on build/asan"),
+        ("sanitize-all", "run all tests on build/asan"),
+        ("threads", "run the tests marked threads on build/tsan"),
+    ]:
+        parser.addoption(f"--{flag}", dest="mode", action="store_const", const=flag, help=summary)
     parser.addoption("--faults", type=int, help="how many the fault suite plays; one of each kind")
-    parser.addoption("--seed", type=int, default=1, help="of the fault suite's choices")
+    parser.addoption("--seed", type=int, default=1, help="of the random tests' choices")
 
 
 def pytest_configure(config):
@@ -69,9 +77,14 @@ def is_wanted(item):
     runtime = item.callspec.params["runtime"] if "runtime" in item.fixturenames else None
     if runtime and runtime not in chosen_runtimes(item.config):
         return False
-    if item.get_closest_marker("sanitize_only"):
-        return item.config.getoption("--sanitize")
-    return item.get_closest_marker("sanitize") or not item.config.getoption("--sanitize")
+    marks = {marker.name for marker in item.iter_markers()}
+    match item.config.getoption("mode"):
+        case None:
+            return not marks & {"sanitize_only", "threads_only"}
+        case "sanitize-all":
+            return not marks & {"unsanitized", "threads_only"}
+        case mark:
+            return bool(marks & {mark, f"{mark}_only"})
 
 
 def pytest_collection_modifyitems(config, items):
@@ -89,7 +102,7 @@ def pytest_runtest_makereport(item):
 
 
 def binaries_and_home(config):
-    binaries = REPO / ("build/asan/bin" if config.getoption("--sanitize") else "build/bin")
+    binaries = REPO / BUILDS.get(config.getoption("mode"), "build") / "bin"
     return binaries, config.stash[RUN_FOLDER] / f"cluster{next(cluster_numbers)}"
 
 
@@ -99,6 +112,17 @@ def make_cluster(config, *flags):
 
 def show_logs_on_failure(request, cluster):
     request.node.stash.setdefault(CLUSTERS, []).append(cluster)
+
+
+@pytest.fixture(scope="session")
+def cluster_site(pytestconfig):
+    """Returns the programs under test and a new home, for a file that makes its own `Cluster`."""
+    return lambda: binaries_and_home(pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def is_sanitized(pytestconfig):
+    return pytestconfig.getoption("mode") is not None
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -179,6 +203,22 @@ def fleet(request, internet):
     with Fleet(*binaries_and_home(config), internet, chosen_runtimes(config)[0]) as fleet:
         show_logs_on_failure(request, fleet)
         yield fleet
+
+
+@pytest.fixture
+def node(request):
+    """A lone `Node` that is running, on the test's `runtime` if it takes one."""
+    takes_runtime = "runtime" in request.fixturenames
+    runtime = request.getfixturevalue("runtime") if takes_runtime else None
+    binaries, home = binaries_and_home(request.config)
+    node = Node(binaries, home, runtime or chosen_runtimes(request.config)[0])
+    try:
+        node.start()
+        yield node
+        print(node.logs())
+    finally:
+        node.close()
+        shutil.rmtree(home)
 
 
 @pytest.fixture

@@ -214,6 +214,7 @@ def peak_memory(pid):
     return int(status.split("VmHWM:")[1].split()[0]) * KIB
 
 
+@pytest.mark.unsanitized
 def test_a_gibibyte_round_trips_in_flat_memory(cluster, sandbox):
     block, sent, received = os.urandom(MIB - 8), hashlib.sha256(), hashlib.sha256()
 
@@ -233,6 +234,7 @@ def test_a_gibibyte_round_trips_in_flat_memory(cluster, sandbox):
     assert peak_memory(api) - before < 16 * MIB
 
 
+@pytest.mark.unsanitized
 def test_a_form_of_many_files_takes_flat_memory(cluster, create_sandbox):
     sandbox = create_sandbox(envs=dict.fromkeys("AB", "x" * 100 * KIB))
     api = cluster.pid("api")

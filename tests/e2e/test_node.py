@@ -5,19 +5,16 @@ import hashlib
 import os
 import random
 import resource
-import shutil
 import signal
 import socket
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from harness import REPO, processes, wait_until
+from harness import processes, wait_until
 from harness.node import (
     CONFLICT,
     ENDED,
@@ -30,7 +27,6 @@ from harness.node import (
     PORT_CLOSED,
     RUNNING,
     UNAUTHENTICATED,
-    Node,
     receive_frame,
 )
 
@@ -46,24 +42,6 @@ while True:
     client.sendall(hashlib.file_digest(client.makefile("rb"), "sha256").digest())
     client.close()
 '"""
-
-
-@pytest.fixture
-def node(request):
-    binaries = REPO / ("build/asan/bin" if request.config.getoption("--sanitize") else "build/bin")
-    runtime = request.config.getoption("--runtime").split(",")[0]
-    if "runtime" in request.fixturenames:
-        runtime = request.getfixturevalue("runtime")
-    folder = Path(tempfile.mkdtemp(prefix="paddock-node-"))
-    folder.chmod(0o755)
-    node = Node(binaries, folder / "home", runtime)
-    try:
-        node.start()
-        yield node
-        print(node.logs())
-    finally:
-        node.close()
-        shutil.rmtree(folder)
 
 
 @pytest.fixture
@@ -86,6 +64,7 @@ def test_strangers_and_deposed_schedulers_are_refused_also_after_a_restart(node)
     assert node.call(poll={}, cluster_id="another").fault.code == FORBIDDEN
 
 
+@pytest.mark.threads
 def test_a_repeat_gets_the_first_outcome_and_a_stale_order_is_refused(node, pool):
     replies = list(pool.map(lambda _: node.order("a", 10, start=node.start_of()), range(4)))
     assert [reply.status for reply in replies] == [replies[0].status] * 4
@@ -132,6 +111,7 @@ def overtaken_operations(node):
     yield paused, {"resume": {}}
 
 
+@pytest.mark.threads
 def test_a_kill_overtakes_every_operation_and_frees_everything(node, pool):
     for sandbox_id, operation in overtaken_operations(node):
         before = node.stored("instances"), node.stored("artifacts")

@@ -16,12 +16,13 @@ static void connect_pair(int ends[2])
     cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends), 0);
 }
 
-Test(relay, a_flow_stops_reading_while_its_reader_stalls_and_loses_nothing)
+static void stall_and_resume(size_t other_loans)
 {
     int source[2], sink[2];
     connect_pair(source);
     connect_pair(sink);
-    struct flow flow = { 0 };
+    size_t loans = other_loans;
+    struct flow flow = { &loans };
     struct pipe_pool pool = { 0 };
 
     uint32_t block[1024], written = 0, read_back = 0;
@@ -33,6 +34,8 @@ Test(relay, a_flow_stops_reading_while_its_reader_stalls_and_loses_nothing)
             break;
         cr_assert_eq(flow_pump(&flow, source[1], sink[0], &pool), FLOW_WAITS);
     }
+    cr_expect(flow.is_stalled);
+    cr_expect_eq(loans, MIN(other_loans + 1, FLOW_MAX_LOANS));
     shutdown(source[0], SHUT_WR);
 
     ssize_t got;
@@ -44,7 +47,18 @@ Test(relay, a_flow_stops_reading_while_its_reader_stalls_and_loses_nothing)
     cr_expect_eq(read_back, written * ARRAY_LEN(block));
     cr_expect(flow.has_ended);
     cr_expect_eq(write(sink[1], "x", 1), 1, "the other direction stays open");
+    cr_expect_eq(loans, other_loans);
     pipe_pool_clear(&pool);
+}
+
+Test(relay, a_flow_stops_reading_while_its_reader_stalls_and_loses_nothing)
+{
+    stall_and_resume(FLOW_MAX_LOANS - 1);
+}
+
+Test(relay, so_does_one_that_may_borrow_no_pipe)
+{
+    stall_and_resume(FLOW_MAX_LOANS);
 }
 
 Test(relay, a_flow_ends_when_its_reader_has_gone)
@@ -56,9 +70,11 @@ Test(relay, a_flow_ends_when_its_reader_has_gone)
     close(sink[1]);
     cr_assert_eq(write(source[0], "x", 1), 1);
 
-    struct flow flow = { 0 };
+    size_t loans = 0;
+    struct flow flow = { &loans };
     struct pipe_pool pool = { 0 };
     cr_expect_eq(flow_pump(&flow, source[1], sink[0], &pool), FLOW_ENDED);
+    cr_expect_eq(loans, 0);
     cr_expect_eq(pool.count, 0, "a pipe with bytes in it must not serve another stream");
 }
 
