@@ -27,6 +27,8 @@ foreach(folder IN ITEMS proto common/base common/tls common/wire common/blob com
 endforeach()
 
 if(PADDOCK_TESTS)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(tests/probe)
   add_subdirectory(tests/sanitizer)
+  add_subdirectory(tests/threads)
 endif()

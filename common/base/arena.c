@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Under ASan each allocation gets a block of its own, so that overruns are seen. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 #define BLOCK_SIZE 0
 #else
 #define BLOCK_SIZE 4000

@@ -149,7 +149,11 @@ static int start_child(const struct spawn *spawn, struct child *child, struct er
         fcntl(child->output[0], F_SETPIPE_SZ, (int)MIB); /* only for speed */
     }
 
+#ifdef __SANITIZE_THREAD__
+    child->pid = fork(); /* TSan knows no _Fork, and would take the child for one more thread */
+#else
     child->pid = _Fork();
+#endif
     if (child->pid == 0)
         run_child(spawn, child);
     if (child->pid < 0 || (child->pidfd = pidfd_open(child->pid, 0)) < 0)

@@ -28,6 +28,7 @@ RUN_ELSEWHERE = {
 NOT_RUN = {
     ("CONTRIBUTING.md", "ops/test"): "it starts this very suite",
     ("docs/testing.md", "ops/test"): "it starts this very suite",
+    ("docs/testing.md", "ops/fuzz"): "it is a stage of its own",
     ("docs/reliability.md", "ops/test"): "it starts this very suite",
     ("docs/performance.md", "ops/bench"): "it needs a quiet hour; test_bench.py runs a short one",
     ("docs/fleet.md", "--join"): "it needs a second host; the fleet guide has the same, and is run",

@@ -1,5 +1,12 @@
-# Planted leaks, which prove that a sanitizer run can fail.
-if(NOT PADDOCK_TESTS OR NOT PADDOCK_SANITIZE MATCHES address)
+# Planted faults, which prove that a sanitizer run can fail.
+if(PADDOCK_SANITIZE STREQUAL thread)
+  add_library(planted-race SHARED race_on_load.c)
+  set_target_properties(planted-race PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+  add_test(NAME threads-a-race-fails-a-unit-test
+    COMMAND sh -c [[! report=$(LD_PRELOAD="$0 $1" "$2" 2>&1) && echo "$report" | grep race_plant]]
+            libtsan.so.2 $<TARGET_FILE:planted-race> $<TARGET_FILE:threads-base>)
+endif()
+if(NOT PADDOCK_SANITIZE MATCHES address)
   return()
 endif()
 

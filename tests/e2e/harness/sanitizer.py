@@ -1,12 +1,17 @@
-"""Finding the reports of ASan, LeakSanitizer and UBSan."""
+"""Finding the reports of ASan, LeakSanitizer, UBSan and TSan."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 # Not the words of Go, which runsc puts after a container's quoted name.
-REPORT = re.compile(r'==\d+==.*Sanitizer|(?<!"): runtime error: ')
-OPTIONS = {"ASAN_OPTIONS": "detect_stack_use_after_return=1", "UBSAN_OPTIONS": "print_stacktrace=1"}
+REPORT = re.compile(r'==\d+==.*Sanitizer|ThreadSanitizer|(?<!"): runtime error: ')
+OPTIONS = {
+    "ASAN_OPTIONS": "detect_stack_use_after_return=1",
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+    # The report fails the test, and says more than an unclean end would.
+    "TSAN_OPTIONS": "exitcode=0:second_deadlock_stack=1",
+}
 
 
 def environment(folder: Path) -> dict[str, str]:
