@@ -13,6 +13,7 @@
 #include "base/variables.h"
 #include "dockerfile/syntax.h"
 
+#define NO_BREAK_SPACE "\u00a0" /* as text copied from a web page has */
 #define PLATFORM "linux/amd64"
 #define DIRECTIVES 3 /* syntax, escape and check */
 
@@ -430,6 +431,8 @@ static int parse_instruction(struct parser *parser, struct error *err)
             return -1;
         return instructions[i].parse(parser, instruction->text, err);
     }
+    if (strstr(instruction->keyword, NO_BREAK_SPACE))
+        return error_set(err, ERR_INVALID, "it has a no-break space in place of a space");
     return error_set(err, ERR_INVALID, "no such instruction is supported");
 }
 

@@ -96,7 +96,9 @@ static int read_body(struct scanner *scanner, const struct heredoc *heredoc, str
             return 0;
         buffer_printf(out, "%s\n", line);
     }
-    return error_set(err, ERR_INVALID, "no line %s ends its here-document", heredoc->delimiter);
+    return error_set(err, ERR_INVALID,
+                     "no line that is just %s, without spaces, ends its here-document",
+                     heredoc->delimiter);
 }
 
 const char *syntax_script(struct scanner *scanner, const char *text, struct error *err)

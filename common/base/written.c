@@ -53,6 +53,9 @@ int written_file_read(const char *path, size_t max_len, struct buffer *out, stru
         return error_set(err, ERR_INVALID, "%s is UTF-16: save it as UTF-8", path);
     if (strlen(text.data) != text.len)
         return error_set(err, ERR_INVALID, "%s is binary, not text", path);
+    /* Lines that end in CR alone would pass for one line, and perhaps for a comment. */
+    for (char *at = strchr(text.data, '\n') ? NULL : file.data; at && (at = strchr(at, '\r'));)
+        *at = '\n';
     written_append(out, text);
     return 0;
 }

@@ -121,13 +121,13 @@ def test_sizes_and_times_mean_what_they_say(cluster, api):
 def test_a_containerfile_with_its_own_ignore_file(cluster, tmp_path):
     files = {
         "Containerfile": "FROM base\nCOPY *.txt /srv/\nRUN cat << EOF >/srv/made\none\nEOF\n",
-        "Containerfile.dockerignore": "secret.txt\n",
         ".dockerignore": "open.txt\n",
         "open.txt": "",
         "secret.txt": "",
     }
     for name, text in files.items():
         (tmp_path / name).write_bytes(from_windows(text))
+    (tmp_path / "Containerfile.dockerignore").write_bytes(b"# from an old Mac\rsecret.txt\r")
     done = cluster.cli("template", "build", "written", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     with Sandbox.create("written") as sandbox:

@@ -126,7 +126,9 @@ Test(dockerfile, what_cannot_be_honoured_is_refused_with_its_line)
         { "FROM a\nENV A=\"x", "F:2: ENV: a quote is not closed" },
         { "FROM a\nENV A", "F:2: ENV: 'A' is not NAME=value" },
         { "FROM a\nUSER", "F:2: USER: it needs an argument" },
-        { "FROM a\nRUN <<EOF\nx", "F:2: RUN: no line EOF ends its here-document" },
+        { "FROM a\nRUN <<E\nx\nE ",
+          "F:2: RUN: no line that is just E, without spaces, ends its here-document" },
+        { "FROM\u00a0a", "F:1: FROM\u00a0A: it has a no-break space in place of a space" },
         { "FROM a", "F has no ARG V, which --build-arg sets", "V=1" },
     };
     check(examples, ARRAY_LEN(examples));
