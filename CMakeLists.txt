@@ -21,7 +21,7 @@ if(PADDOCK_TESTS)
   enable_testing()
 endif()
 
-foreach(folder IN ITEMS proto common/base common/tls common/wire common/blob common/policy migrations common/store
+foreach(folder IN ITEMS proto common/base common/metrics common/tls common/wire common/blob common/policy migrations common/store
                         api scheduler node/net node node/boot node/egress node/guest node/step cli)
   add_subdirectory(${folder})
 endforeach()

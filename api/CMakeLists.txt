@@ -3,5 +3,5 @@ add_subdirectory(dashboard)
 
 paddock_library(api FOLDERS core dashboard http service e2b admin envd code preview oauth
                             mcp mcp/fleet mcp/bound mcp/named
-                LINKS tls store policy dashboard_assets ${HTTP_PARSER} PACKAGES libmicrohttpd libcurl gnutls jansson zlib)
+                LINKS metrics tls store policy dashboard_assets ${HTTP_PARSER} PACKAGES libmicrohttpd libcurl gnutls jansson zlib)
 paddock_program(paddock-api api)

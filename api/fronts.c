@@ -18,7 +18,7 @@ static const struct front rest_front = {
                                        sandbox_routes, cleanup_routes, metrics_routes, build_routes,
                                        template_routes, type_routes, egress_routes, port_routes,
                                        tenant_routes, key_routes, node_routes, report_routes,
-                                       app_routes, NULL },
+                                       prometheus_routes, app_routes, NULL },
 };
 
 const struct front *const fronts[] = { &envd_front,  &interpreter_front, &preview_front,

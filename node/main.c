@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/enrolment.h"
+#include "agent/figures.h"
 #include "base/daemon.h"
 #include "base/fd.h"
 #include "base/settings.h"
@@ -17,6 +18,7 @@
 struct options {
     struct agent_config agent;
     struct join_config join;
+    const char *metrics_listen;
     bool verbose, json;
 };
 
@@ -114,7 +116,8 @@ static const struct setting serve_settings[] = {
       "Registries as HOST[:PORT] that need no trusted certificate, comma-separated", "LIST" },
     { "registry-ca", SETTING_PEM_FILE, AT(agent.builds.registry_ca), NULL,
       "An authority to trust for registries, besides the host's", "FILE" },
-    { "verbose", SETTING_SWITCH, AT(verbose), NULL, "Log every operation and its duration" },
+    METRICS_LISTEN_SETTING(AT(metrics_listen)),
+    { "verbose", SETTING_SWITCH, AT(verbose), NULL, "Log every stream, and its own tasks" },
     { 0 },
 };
 
@@ -136,6 +139,17 @@ static int require_root(struct error *err)
     return geteuid() == 0 ? 0 : error_set(err, ERR_FORBIDDEN, "this needs root: run it with sudo");
 }
 
+static int await_stop(struct agent *agent, const struct options *options, int signals,
+                      struct error *err)
+{
+    auto_endpoint struct endpoint *endpoint = NULL;
+    if (endpoint_start(options->metrics_listen, figures_source(agent), &endpoint, err) < 0)
+        return -1;
+    while (daemon_next_signal(signals) == SIGHUP)
+        continue;
+    return 0;
+}
+
 static int serve(const struct options *options, struct error *err)
 {
     auto_fd int signals = -1;
@@ -148,13 +162,11 @@ static int serve(const struct options *options, struct error *err)
     int identified = join->url ? enrolment_apply(join, &config, &arena, err)
                                : enrolment_check_local(join, &config, err);
     struct agent *agent = identified < 0 ? NULL : agent_start(&config, err);
-    if (agent) {
-        while (daemon_next_signal(signals) == SIGHUP)
-            continue;
+    int result = agent ? await_stop(agent, options, signals, err) : -1;
+    if (agent)
         agent_stop(agent);
-    }
     curl_global_cleanup();
-    return agent ? 0 : -1;
+    return result;
 }
 
 static int purge(const struct options *options, struct error *err)
@@ -177,8 +189,7 @@ static const struct command {
     int (*run)(const struct options *options, struct error *err);
 } commands[] = {
     { NULL,
-      { PROGRAM, NULL,
-        "Runs the sandboxes of one host. Also: " PROGRAM " purge, " PROGRAM " doctor",
+      { PROGRAM, NULL, "Runs the sandboxes of one host. Also: " PROGRAM " purge, " PROGRAM " doctor",
         serve_settings },
       serve },
     { "purge",

@@ -2,7 +2,9 @@
 
 #include "admission.h"
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/log_fields.h"
+#include "base/text.h"
+#include "figures.h"
 #include "fleet.h"
 #include "storage.h"
 #include "store/artifacts.h"
@@ -25,6 +27,8 @@ int dispatch_declare_ended(struct scheduler *scheduler, const char *sandbox_id, 
     status.changed_ms = clock_unix_ms();
     status.end_reason = (char *)reason;
     status.detail = (char *)detail;
+    if (text_equal(reason, "lost"))
+        figures_note_loss();
     return store_sandbox_observe(scheduler->db, NULL, &status, err);
 }
 
@@ -41,7 +45,32 @@ static int postpone(struct scheduler *scheduler, int64_t operation_id, struct er
     return store_operation_postpone(scheduler->db, operation_id, RETRY_MS, err);
 }
 
+/* `failure` is NULL for success. */
+static int finish(struct scheduler *scheduler, const struct due_operation *done,
+                  const struct error *failure, struct error *err)
+{
+    figures_note_operation(done->operation, failure, done->age_ms);
+    log_with(failure ? LOG_LEVEL_WARN : LOG_LEVEL_INFO,
+             LOG_FIELDS({ "sandbox_id", done->sandbox_id }, LOG_NUMBER("operation_id", done->id),
+                        { "node_id", done->node_id }, LOG_NUMBER("duration_ms", done->age_ms)),
+             "%s %s%s", operation_name(done->operation), failure ? "failed: " : "is done",
+             failure ? failure->message : "");
+    return store_operation_finish(scheduler->db, done->id, failure, err);
+}
+
 /* What came back */
+
+static struct due_operation operation_of(const struct rpc_call *call)
+{
+    const Control__Order *order = call->request.order;
+    return (struct due_operation){
+        .id = (int64_t)order->operation_id,
+        .sandbox_id = order->sandbox_id,
+        .operation = order->operation,
+        .age_ms = clock_steady_ms() - call->asked_ms,
+        .node_id = call->peer->id,
+    };
+}
 
 static int record_success(struct scheduler *scheduler, const struct rpc_call *call,
                           struct error *err)
@@ -79,6 +108,7 @@ static int record_refusal(struct scheduler *scheduler, struct rpc_call *call,
 {
     const Control__Order *order = call->request.order;
     log_info("node %s refused sandbox %s: %s", call->peer->id, order->sandbox_id, refusal->message);
+    figures_note_retry(true);
     int requeued =
         store_operation_refused(scheduler->db, order->operation_id, call->peer->id, refusal, err);
     if (requeued <= 0)
@@ -97,6 +127,7 @@ static int conclude_order(struct scheduler *scheduler, struct rpc_call *call, st
     if (!reply || (failed && kind == CONTROL__OPERATION__KIND_KILL)) {
         log_warn("%s of sandbox %s will be sent again: %s", operation_name(order->operation),
                  order->sandbox_id, failure.message);
+        figures_note_retry(false);
         return postpone(scheduler, order->operation_id, err);
     }
     if (storage_note_damage(scheduler, call, err) < 0)
@@ -109,7 +140,8 @@ static int conclude_order(struct scheduler *scheduler, struct rpc_call *call, st
     failure.code = is_gone ? ERR_NOT_FOUND : failure.code;
 
     /* First, because the end of a sandbox closes its open operations with a vaguer error. */
-    if (store_operation_finish(scheduler->db, order->operation_id, failed ? &failure : NULL, err))
+    const struct due_operation done = operation_of(call);
+    if (finish(scheduler, &done, failed ? &failure : NULL, err) < 0)
         return -1;
     if (reply->status && store_sandbox_observe(scheduler->db, call->peer->id, reply->status, err))
         return -1;
@@ -141,6 +173,7 @@ static int send_order(struct scheduler *scheduler, const struct due_operation *d
     order->sandbox_id = arena_strdup(arena, due->sandbox_id);
     order->generation = due->generation;
     order->operation = message_copy(arena, &due->operation->base);
+    call->asked_ms = clock_steady_ms() - due->age_ms;
     call->request.request_id = arena_strdup(arena, due->request_id);
     call->request.call_case = CONTROL__REQUEST__CALL_ORDER;
     call->request.order = order;
@@ -153,7 +186,7 @@ static int send_order(struct scheduler *scheduler, const struct due_operation *d
 static int fail_unplaced(struct scheduler *scheduler, const struct due_operation *due,
                          const struct error *failure, struct error *err)
 {
-    if (store_operation_finish(scheduler->db, due->id, failure, err) < 0)
+    if (finish(scheduler, due, failure, err) < 0)
         return -1;
     return dispatch_declare_ended(scheduler, due->sandbox_id, "failed", failure->message, err);
 }
@@ -169,7 +202,7 @@ static int admit(struct admission *admission, struct due_operation *due, struct 
     case KEPT_WAITING:
         return 0;
     case TURNED_AWAY:
-        return due->node_id ? store_operation_finish(scheduler->db, due->id, &why, err)
+        return due->node_id ? finish(scheduler, due, &why, err)
                             : fail_unplaced(scheduler, due, &why, err);
     default:
         return -1;
@@ -207,11 +240,10 @@ static int expire(struct scheduler *scheduler, const struct due_operation *due, 
                      name);
     else
         error_format(&failure, ERR_UNAVAILABLE, "no node was free to begin the %s in time", name);
-    log_warn("sandbox %s: %s", due->sandbox_id, failure.message);
 
     if (!due->node_id && due->operation->kind_case == CONTROL__OPERATION__KIND_START)
         return fail_unplaced(scheduler, due, &failure, err);
-    if (store_operation_finish(scheduler->db, due->id, &failure, err) < 0)
+    if (finish(scheduler, due, &failure, err) < 0)
         return -1;
     return due->ever_sent ? follow_up(scheduler, due, err) : 0;
 }
@@ -241,7 +273,10 @@ int dispatch_step(struct scheduler *scheduler, struct error *err)
 
     struct admission admission = { scheduler, &arena };
     for (size_t i = 0; i < count && scheduler_has_time(scheduler); i++) {
-        if (dispatch(&admission, &due[i], err) < 0)
+        log_set_request(due[i].request_id);
+        int result = dispatch(&admission, &due[i], err);
+        log_set_request(NULL);
+        if (result < 0)
             return -1;
     }
     if (count == BATCH && admission.waiting < count)

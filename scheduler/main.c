@@ -1,6 +1,7 @@
 #include "base/daemon.h"
 #include "base/fd.h"
 #include "base/settings.h"
+#include "figures.h"
 #include "scheduler.h"
 
 #define PROGRAM "paddock-scheduler"
@@ -26,6 +27,7 @@ static const struct setting settings[] = {
     { "audit-retention", SETTING_DURATION, AT(audit_ms), "90d",
       "How long the audit trail is kept" },
     { "usage-retention", SETTING_DURATION, AT(usage_ms), "400d", "How long usage is kept" },
+    METRICS_LISTEN_SETTING(AT(metrics_listen)),
     { "verbose", SETTING_SWITCH, AT(verbose), NULL, "Log in detail" },
     { 0 },
 };
@@ -54,6 +56,10 @@ static int run(int argc, char **argv, struct error *err)
     auto_fd int signals = -1;
     if (daemon_refuse_root(err) < 0 ||
         daemon_begin(PROGRAM, scheduler.settings.verbose, &signals, err) < 0)
+        return -1;
+    auto_endpoint struct endpoint *endpoint = NULL;
+    if (endpoint_start(scheduler.settings.metrics_listen, figures_begin(scheduler.settings.region),
+                       &endpoint, err) < 0)
         return -1;
     return scheduler_run(&scheduler, signals, err);
 }

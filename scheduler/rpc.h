@@ -17,6 +17,7 @@ struct rpc_call {
     Control__Request request;
     struct peer *peer;
     int64_t timeout_ms;
+    int64_t asked_ms; /* of an order: when the API asked for it */
     /* Runs in the scheduler's transaction once the call has finished. */
     int (*conclude)(struct scheduler *scheduler, struct rpc_call *call, struct error *err);
 

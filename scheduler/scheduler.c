@@ -12,6 +12,7 @@
 #include "cleanup.h"
 #include "collection.h"
 #include "dispatch.h"
+#include "figures.h"
 #include "fleet.h"
 #include "liveness.h"
 #include "moves.h"
@@ -49,6 +50,7 @@ static void end_term(struct scheduler *scheduler)
     store_free(TAKE(scheduler->db));
     arena_release(&scheduler->term_arena);
     scheduler->epoch = 0;
+    figures_note_standing(false, false);
 }
 
 static int connect_database(struct scheduler *scheduler, struct error *err)
@@ -76,6 +78,7 @@ static int begin_term(struct scheduler *scheduler, struct error *err)
             store_transfers_recover(db, region, err) < 0)
             return -1;
         log_info("leading region %s in epoch %" PRId64, region, scheduler->epoch);
+        figures_note_term();
         scheduler->next_roll_call = 0;
     }
     return store_commit(db, err);
@@ -151,10 +154,15 @@ static int advance(struct scheduler *scheduler, struct error *err)
         return -1;
     if (!scheduler->epoch && begin_term(scheduler, err) < 0)
         return -1;
-    if (scheduler->epoch)
-        return play_round(scheduler, err);
-    scheduler_wake_in(scheduler, RETRY_MS);
-    return 0;
+    figures_note_standing(true, scheduler->epoch);
+    if (!scheduler->epoch) {
+        scheduler_wake_in(scheduler, RETRY_MS);
+        return 0;
+    }
+    figures_begin_round();
+    int result = play_round(scheduler, err);
+    figures_end_round();
+    return result;
 }
 
 /* Returns 1 when it is time for a round, 0 when it is time to stop, or -1. */

@@ -19,6 +19,7 @@ struct scheduler_settings {
     int64_t artifact_grace_ms;
     int64_t history_ms;
     int64_t audit_ms, usage_ms;
+    const char *metrics_listen;
     bool verbose;
 };
 

@@ -12,6 +12,7 @@ struct guest_link {
     int fd;
     char sandbox_id[LINK_NAME_SIZE];
     char instance_id[LINK_NAME_SIZE];
+    char opened_by[LINK_NAME_SIZE]; /* the request id that the node knows it by */
 };
 
 struct link_pool;

@@ -46,6 +46,7 @@ struct request {
     /* The rest is for http/ alone, but for `failure`: a reply that reports an error in its body
      * puts it there for the audit trail. */
     struct error failure;
+    int64_t began_us;
     struct pairs reply_headers;
     struct MHD_Response *response;
     unsigned status;

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "http/certificates.h"
 #include "http/router.h"
+#include "http/tally.h"
+#include "metrics/metric.h"
 
 #define MAX_HEAD_LEN (64 * KIB)
 #define MAX_HEADERS 512
@@ -51,6 +53,7 @@ static void *request_new(void *app, const char *target, struct MHD_Connection *c
 {
     struct request *req = xcalloc(1, sizeof *req);
     req->connection = connection;
+    req->began_us = metric_clock_us();
     req->target = arena_strdup(&req->arena, target ? target : "");
     req->call = (struct call){
         .app = app,
@@ -74,8 +77,7 @@ static void request_free(UNUSED void *context, UNUSED struct MHD_Connection *con
         error_format(&req->failure, ERR_CANCELLED, "the client hung up");
     if (how == MHD_REQUEST_TERMINATED_COMPLETED_OK && req->status != 101)
         request_await_next(req);
-    if (req->route)
-        log_debug("%s %s: %u %s", req->method, req->route->path, req->status, req->failure.message);
+    request_tally(req);
     call_finish(&req->call, req->failure.code ? &req->failure : NULL);
     log_set_request(NULL);
 

@@ -5,6 +5,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "core/field_json.h"
+#include "core/figures.h"
 #include "mcp/errand.h"
 #include "service/quota.h"
 
@@ -153,6 +154,7 @@ json_t *tool_call(const struct tool *tool, struct invocation *invocation, json_t
     struct error err;
     json_auto_t *value = run(tool, call, arguments, &err);
     call_finish(call, value ? NULL : &err);
+    figures_note_tool(tool->name, value ? NULL : &err);
 
     json_t *result = value ? success(invocation, value) : failure(invocation, &err);
     if (invocation->meta)

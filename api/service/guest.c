@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/log_fields.h"
 #include "base/text.h"
 
 #define MAX_ATTEMPTS 3
@@ -40,6 +41,7 @@ static int open_link(struct guest *guest, struct link_request request, struct er
     guest->link.fd = link.fd;
     text_copy(guest->link.sandbox_id, LINK_NAME_SIZE, guest->sandbox->id);
     text_copy(guest->link.instance_id, LINK_NAME_SIZE, link.opened->instance_id);
+    text_copy(guest->link.opened_by, LINK_NAME_SIZE, guest->call->request_id);
     return 0;
 }
 
@@ -49,6 +51,9 @@ static void take_pooled_link(struct guest *guest)
     while (link_pool_take(guest->call->app->links, guest->sandbox->id, &guest->link) &&
            poll(&(struct pollfd){ guest->link.fd, POLLIN }, 1, 0) != 0)
         fd_release(&guest->link.fd);
+    if (guest->link.fd >= 0)
+        log_with(LOG_LEVEL_DEBUG, LOG_FIELDS({ "stream_request_id", guest->link.opened_by }),
+                 "an open stream is used again");
 }
 
 static void finish_request(struct guest *guest)

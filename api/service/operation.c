@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/log_fields.h"
 #include "core/waiter.h"
 #include "service/quota.h"
 #include "store/cleanup.h"
@@ -42,7 +43,13 @@ int operation_submit(struct call *call, struct store *db, struct intent intent, 
     intent.request_id = call->request_id;
     intent.timeout_ms = limits[kind].never_expires ? 0 : limits[kind].timeout_ms;
     out->deadline = deadline_of(kind);
-    return quota_add_operation(call, db, &intent, &out->id, err);
+    if (quota_add_operation(call, db, &intent, &out->id, err) < 0)
+        return -1;
+    log_with(LOG_LEVEL_INFO,
+             LOG_FIELDS({ "sandbox_id", intent.sandbox_id }, LOG_NUMBER("operation_id", out->id),
+                        { "tenant", call->caller.tenant_name }, { "key_id", call->caller.key_id }),
+             "%s is asked for", operation_name(intent.operation));
+    return 0;
 }
 
 struct pending operation_adopt(int64_t id, Control__Operation__KindCase kind)

@@ -55,6 +55,15 @@ static void give_database(const struct cluster *cluster, struct service *service
         launch_inherit(arena, &service->launch.env, "PG");
 }
 
+/* Also when there is none: both would inherit the same PADDOCK_METRICS_LISTEN. */
+static void give_metrics_port(const struct cluster *cluster, int shift, struct service *service)
+{
+    struct arena *arena = cluster->layout->arena;
+    int port = cluster->metrics_port;
+    WORDS_ADD(arena, &service->launch.argv, "--metrics-listen",
+              port ? arena_printf(arena, "127.0.0.1:%d", port + shift) : "");
+}
+
 static int start_node(const struct cluster *cluster, struct supervisor *supervisor,
                       struct error *err)
 {
@@ -69,6 +78,7 @@ static int start_node(const struct cluster *cluster, struct supervisor *supervis
               arena_printf(arena, "%u", cluster->user.gid), "--cache-dir", cluster->cache_dir);
     if (cluster->runtime)
         WORDS_ADD(arena, &node.launch.argv, "--runtime", cluster->runtime);
+    give_metrics_port(cluster, 1, &node);
     add_secret(arena, &node, "CREDENTIAL", cluster->secrets.node_credential);
     return supervisor_start(supervisor, &node, err);
 }
@@ -98,6 +108,7 @@ static int start_scheduler(const struct cluster *cluster, struct supervisor *sup
     if (describe(cluster->layout->arena, "scheduler", "paddock-scheduler", &scheduler, err) < 0)
         return -1;
     give_database(cluster, &scheduler);
+    give_metrics_port(cluster, 0, &scheduler);
     return supervisor_start(supervisor, &scheduler, err);
 }
 

@@ -9,6 +9,7 @@ struct cluster {
     int port;
     const char *runtime; /* NULL leaves the choice to the node */
     const char *cache_dir;
+    int metrics_port; /* the scheduler's, and the node has the next; 0: none */
     const char *database_url;
     const char *postgres_bin_dir; /* NULL if the database is not ours */
     struct account user;

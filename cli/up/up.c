@@ -17,6 +17,7 @@ struct up_options {
     const char *runtime;
     const char *database_url;
     const char *cache_dir;
+    int64_t metrics_port;
 };
 
 #define OPTION(member) offsetof(struct up_options, member)
@@ -32,6 +33,9 @@ static const struct setting settings[] = {
       .help = "Use this Postgres database rather than a private one" },
     { "cache-dir", SETTING_TEXT, OPTION(cache_dir), "/var/cache/paddock", .value_name = "DIR",
       .help = "Built images, which clusters share" },
+    { "metrics-port", SETTING_INT, OPTION(metrics_port), .min = 1024, .max = 65534,
+      .help =
+          "Serve the scheduler's metrics at this port of 127.0.0.1, and the node's at the next" },
     { 0 },
 };
 
@@ -47,6 +51,7 @@ static int prepare(const struct up_options *options, struct cluster *cluster, st
     if (!cache_dir)
         return error_system(err, "open %s", options->cache_dir);
     cluster->cache_dir = arena_strdup(layout->arena, cache_dir);
+    cluster->metrics_port = (int)options->metrics_port;
     cluster->database_url = options->database_url ?: postgres_url(layout);
     if (!options->database_url && postgres_find(layout, &cluster->postgres_bin_dir, err) < 0)
         return -1;

@@ -8,9 +8,12 @@
 #include "base/fd.h"
 #include "base/log.h"
 
+static bool has_begun;
+
 int daemon_begin(const char *program, bool verbose, int *signals, struct error *err)
 {
     log_init(program, verbose ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO);
+    has_begun = true;
     signal(SIGPIPE, SIG_IGN);
     fd_raise_limit();
 
@@ -46,6 +49,10 @@ int daemon_exit_status(const char *program, int result, const struct error *err)
 {
     if (result >= 0)
         return 0;
-    fprintf(stderr, "%s: %s\n", program, err->message);
+    /* A collector of logs must not miss the line that matters most. */
+    if (has_begun && !isatty(STDERR_FILENO))
+        log_error("%s", err->message);
+    else
+        fprintf(stderr, "%s: %s\n", program, err->message);
     return err->code == ERR_INVALID ? 2 : 1;
 }

@@ -3,13 +3,6 @@
 #include "store/moves.h"
 #include "store/query.h"
 
-const char *operation_name(const Control__Operation *operation)
-{
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field(operation->base.descriptor, operation->kind_case);
-    return field ? field->name : "unknown";
-}
-
 int store_operation_add(struct store *db, const struct intent *intent, int64_t *id,
                         struct error *err)
 {

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "control.pb-c.h"
 #include "store/store.h"
+#include "wire/operation.h"
 
 /* An initialiser: OPERATION(KILL, kill, &kill). */
 #define OPERATION(KIND, member, message)                                                           \
@@ -21,9 +21,6 @@ struct intent {
     const char *idempotency_key; /* or NULL */
     struct bytes request_hash;
 };
-
-/* "start", "kill", ... */
-const char *operation_name(const Control__Operation *operation);
 
 /* ERR_NOT_FOUND if the sandbox has ended; ERR_EXISTS if the idempotency key is in use. */
 int store_operation_add(struct store *db, const struct intent *intent, int64_t *id,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "store/query.h"
 
 #define ACQUIRE_TIMEOUT_MS 10000
@@ -37,6 +38,12 @@ void store_pool_free(struct store_pool *pool)
     }
     free(pool->url);
     free(pool);
+}
+
+size_t store_pool_spare(struct store_pool *pool)
+{
+    WITH_LOCK(&pool->lock);
+    return pool->spare;
 }
 
 /* Ends a loan. `db` is NULL if its connection is not worth keeping. */

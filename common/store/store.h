@@ -48,5 +48,7 @@ struct store_pool *store_pool_new(const char *url, size_t size);
 void store_pool_free(struct store_pool *pool);
 /* NULL on failure. Hold one at a time, and none while waiting for anything else. */
 struct store *store_acquire(struct store_pool *pool, struct error *err);
+/* How many more could be acquired now. */
+size_t store_pool_spare(struct store_pool *pool);
 /* Rolls back an open transaction, returns *holder to its pool and leaves NULL behind. */
 void store_release(struct store **holder);

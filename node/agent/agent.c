@@ -6,6 +6,7 @@
 #include "agent/adoption.h"
 #include "agent/calls.h"
 #include "agent/egress.h"
+#include "agent/figures.h"
 #include "agent/reaper.h"
 #include "agent/transfers.h"
 #include "base/log.h"
@@ -21,6 +22,7 @@ static void report_limit(void *context, const char *sandbox_id, const char *kind
                          const char *message)
 {
     struct agent *agent = context;
+    figures_note_limit(kind);
     journal_add_notice(agent->folder->journal, sandbox_id, "warn", kind, message);
 }
 

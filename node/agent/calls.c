@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/figures.h"
 #include "agent/inventory.h"
 #include "agent/survey.h"
 #include "agent/tasks.h"
@@ -105,7 +106,11 @@ static void run_accept(struct job *job)
     struct call *call = errand->call;
     const Control__Order *order = call->request->order;
     struct error err;
-    if (builder_accept(agent->builder, order, &err) < 0) {
+    log_set_request(call->request->request_id);
+    bool failed = builder_accept(agent->builder, order, &err) < 0;
+    log_info("build in %s: %s", order->sandbox_id, failed ? err.message : "accepted");
+    log_set_request(NULL);
+    if (failed) {
         call_answer(call, &err);
         return;
     }
@@ -228,6 +233,7 @@ static int dispatch(struct agent *agent, struct call *call, struct error *err)
         call->reply.is_foreign = *own && !text_equal(own, call->request->cluster_id);
         return -1;
     }
+    figures_note_scheduler();
     depot_set_folder(agent->depot, call->request->cluster_id, call->request->region);
     return handlers[index](agent, call, err);
 }

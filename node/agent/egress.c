@@ -1,5 +1,6 @@
 #include "agent/egress.h"
 
+#include "agent/figures.h"
 #include "agent/tasks.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -61,6 +62,7 @@ void agent_note_denial(void *agent, const char *instance_id, const char *message
 {
     struct journal *journal = ((struct agent *)agent)->folder->journal;
     char id[SANDBOX_ID_SIZE];
+    figures_note_limit("egress_denied");
     if (find_sandbox_of(agent, instance_id, id))
         journal_add_notice(journal, id, "warn", "egress_denied", message);
 }

@@ -1,4 +1,5 @@
 /* The tasks that end a sandbox. */
+#include "agent/figures.h"
 #include "agent/tasks.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -28,6 +29,7 @@ const char *death_reason(enum instance_death death)
 void task_bury(struct task *task)
 {
     struct sandbox *sandbox = task->sandbox;
+    figures_note_end(sandbox->record.end_reason);
     log_info("sandbox %s has ended: %s", sandbox->record.id, sandbox->record.end_reason);
     WITH_LOCK(&sandbox->agent->lock);
     sandbox->is_doomed = true;

@@ -196,6 +196,12 @@ uint64_t journal_committed(struct journal *journal)
     return journal->committed;
 }
 
+size_t journal_backlog(struct journal *journal)
+{
+    WITH_LOCK(&journal->lock);
+    return journal->count;
+}
+
 void journal_catch_up(struct journal *journal, uint64_t cursor)
 {
     WITH_LOCK(&journal->lock);

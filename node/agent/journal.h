@@ -28,6 +28,8 @@ void journal_flush(struct journal *journal);
 uint64_t journal_end(struct journal *journal);
 /* The highest number that the scheduler is known to have committed. */
 uint64_t journal_committed(struct journal *journal);
+/* How many entries wait to be committed. */
+size_t journal_backlog(struct journal *journal);
 /* Renumbers the entries if the database is at a `cursor` that this journal never reached. */
 void journal_catch_up(struct journal *journal, uint64_t cursor);
 

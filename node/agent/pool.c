@@ -112,6 +112,15 @@ struct instance *pool_take(struct pool *pool, const struct instance_spec *spec)
     return NULL;
 }
 
+size_t pool_count(struct pool *pool)
+{
+    WITH_LOCK(&pool->lock);
+    size_t count = 0;
+    for (const struct kind *kind = pool->kinds; kind < pool->kinds + MAX_KINDS; kind++)
+        count += kind->count;
+    return count;
+}
+
 /* One of the first kind that `all` or its idleness condemns. Frees the slots of empty idle ones. */
 static struct instance *take_unwanted(struct pool *pool, bool all)
 {

@@ -28,5 +28,7 @@ void pool_free(struct pool *pool);
  * egress is off if that of `spec` is, and otherwise open. Does not wait for a start.
  */
 struct instance *pool_take(struct pool *pool, const struct instance_spec *spec);
+/* How many machines wait. */
+size_t pool_count(struct pool *pool);
 /* Destroys its machines, to make room. Returns whether there were any. Blocks. */
 bool pool_shed(struct pool *pool);

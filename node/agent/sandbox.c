@@ -6,12 +6,14 @@
 
 #include "agent/arrival.h"
 #include "agent/egress.h"
+#include "agent/figures.h"
 #include "agent/reaper.h"
 #include "agent/tasks.h"
 #include "base/fd.h"
-#include "base/log.h"
+#include "base/log_fields.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "metrics/metric.h"
 
 static void run_next_task(struct job *job);
 
@@ -297,6 +299,19 @@ static struct call *finish_task(struct task *task, bool has_failed)
     return call;
 }
 
+/* `failure` is NULL for success. */
+static void tally(const struct task *task, const struct error *failure, int64_t duration_us)
+{
+    const Control__Order *order = task->call ? task->call->request->order : NULL;
+    if (order)
+        figures_note_order(order->operation, failure, duration_us);
+    enum log_level level = order ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG;
+    log_with(
+        failure ? LOG_LEVEL_WARN : level,
+        LOG_FIELDS({ "sandbox_id", task->draft.id }, LOG_NUMBER("duration_ms", duration_us / 1000)),
+        "%s %s: %s", task->kind->name, task->draft.id, failure ? failure->message : "done");
+}
+
 static void run_next_task(struct job *job)
 {
     struct task *task = begin_task(CONTAINER_OF(job, struct sandbox, job));
@@ -305,13 +320,9 @@ static void run_next_task(struct job *job)
     log_set_request(task->call ? task->call->request->request_id : NULL);
 
     struct error err;
-    int64_t began_ms = clock_steady_ms();
+    int64_t began_us = metric_clock_us();
     int result = run_task(task, &err);
-    if (result < 0)
-        log_warn("%s %s: %s", task->kind->name, task->draft.id, err.message);
-    else
-        log_debug("%s %s took %" PRId64 " ms", task->kind->name, task->draft.id,
-                  clock_steady_ms() - began_ms);
+    tally(task, result < 0 ? &err : NULL, metric_clock_us() - began_us);
     log_set_request(NULL);
 
     struct call *call = finish_task(task, result < 0);

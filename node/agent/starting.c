@@ -1,4 +1,5 @@
 /* The tasks that leave a sandbox running. */
+#include "agent/figures.h"
 #include "agent/tasks.h"
 #include "agent/timers.h"
 #include "base/clock.h"
@@ -149,8 +150,10 @@ static int start(struct task *task, struct error *err)
     if (instance) {
         /* Once more, because the time that starting took is not the sandbox's. */
         timers_begin(draft, order, clock_unix_ms(), err);
-        if (switch_to(task, instance, err) == 0)
+        if (switch_to(task, instance, err) == 0) {
+            figures_note_start(draft);
             return 0;
+        }
     }
     if (is_refusal(err) || task_is_cancelled(task))
         return -1;

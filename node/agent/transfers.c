@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "agent/arrival.h"
+#include "agent/figures.h"
 #include "agent/inventory.h"
 #include "base/fd.h"
 #include "base/log.h"
@@ -96,6 +97,7 @@ static void run_transfer(struct job *job)
     Control__Reply found = CONTROL__REPLY__INIT;
     struct error err;
     int result = actions[transfer->order->action](transfer, &found, &err);
+    figures_note_transfer(transfer->order->action, result < 0 ? &err : NULL);
 
     struct call *call = close_transfer(transfer);
     const Control__Reply *kept = message_copy(&call->arena, &found.base);

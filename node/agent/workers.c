@@ -6,6 +6,7 @@
 #include "base/thread.h"
 
 struct workers {
+    const char *name;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct job *waiting;
@@ -44,6 +45,7 @@ struct workers *workers_new(const char *name, size_t count)
 {
     struct workers *workers = xmalloc(sizeof *workers + count * sizeof(pthread_t));
     *workers = (struct workers){
+        .name = name,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .count = count,
@@ -92,4 +94,15 @@ bool workers_are_busy(struct workers *workers)
 {
     WITH_LOCK(&workers->lock);
     return workers->unfinished >= workers->count;
+}
+
+size_t workers_backlog(struct workers *workers)
+{
+    WITH_LOCK(&workers->lock);
+    return workers->unfinished - MIN(workers->unfinished, workers->count);
+}
+
+const char *workers_name(const struct workers *workers)
+{
+    return workers->name;
 }

@@ -12,6 +12,7 @@ struct job {
 
 struct workers;
 
+/* `name` must outlive them. */
 struct workers *workers_new(const char *name, size_t count);
 /* Waits for the jobs under way. No other is run from then on. Accepts NULL. */
 void workers_stop(struct workers *workers);
@@ -23,3 +24,6 @@ void workers_submit(struct workers *workers, struct job *job);
 bool workers_withdraw(struct workers *workers, struct job *job);
 /* Whether a job submitted now would have to wait for another. */
 bool workers_are_busy(struct workers *workers);
+/* How many jobs wait for a thread. */
+size_t workers_backlog(struct workers *workers);
+const char *workers_name(const struct workers *workers);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "instance/instance.h"
 #include "tls/bridge.h"
 #include "wire/ticket.h"
@@ -28,6 +29,9 @@ void relay_start(struct relay *relay);
 /* Ends every stream. Free the routes first. Accepts NULL. */
 void relay_free(struct relay *relay);
 void relay_set_ticket_key(struct relay *relay, const uint8_t key[TICKET_KEY_LEN]);
+
+/* Appends the metrics of this process's streams. */
+void relay_expose(struct buffer *out);
 
 /* A new route holds. */
 struct route *route_new(struct relay *relay, const char *sandbox_id, uint64_t generation);

@@ -4,9 +4,10 @@
 #include <sys/socket.h>
 #include <utlist.h>
 
-#include "base/log.h"
+#include "base/log_fields.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "metrics/metric.h"
 #include "relay/dialogue.h"
 #include "relay/internal.h"
 
@@ -44,10 +45,35 @@ struct stream {
     unsigned dials, replies_due;
     uint64_t epoch;
     char instance_id[INSTANCE_ID_SIZE];
+    char request_id[32], sandbox_id[64]; /* for the log */
 
     struct stream *prev, *next;
     struct stream *prev_of_route, *next_of_route;
 };
+
+static struct metric openings = { { METRIC_COUNTER,
+                                    "paddock_node_streams_total",
+                                    "Streams that APIs have asked for, to a guest or a port.",
+                                    { "outcome" } } };
+static _Atomic int64_t open_streams;
+
+void relay_expose(struct buffer *out)
+{
+    metric_expose(out, &openings);
+    expose_gauge(out, "paddock_node_open_streams", "Connections that APIs have open to it.",
+                 (double)open_streams);
+}
+
+/* `refusal` is NULL for one that is let through. A closed or sleeping port is everyday life. */
+static void tally(const struct stream *stream, const struct error *refusal)
+{
+    metric_add(&openings, LABELS(refusal ? error_form(refusal->code)->name : "ok"), 1);
+    bool is_usual = !refusal || refusal->code == ERR_PORT_CLOSED || refusal->code == ERR_PAUSED;
+    log_with(is_usual ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN,
+             LOG_FIELDS({ "request_id", stream->request_id }, { "sandbox_id", stream->sandbox_id }),
+             "%s%s", refusal ? "refused a stream: " : "opened a stream",
+             refusal ? refusal->message : "");
+}
 
 static void set_deadline(struct stream *stream, int64_t timeout_ms)
 {
@@ -90,6 +116,7 @@ static void end(struct stream *stream)
     flow_abandon(&stream->upward);
     flow_abandon(&stream->downward);
     enter(stream, PHASE_ENDED);
+    open_streams--;
     DL_DELETE(relay->streams, stream);
     LL_PREPEND(relay->dead_streams, stream);
 }
@@ -135,6 +162,9 @@ static void leave_with(struct stream *stream, const Stream__Opened *opened)
 
 static void refuse(struct stream *stream, const struct error *why)
 {
+    /* Without an Open it is no stream, but a probe of the port or a client that gave up. */
+    if (stream->phase != PHASE_OPENING || why->code != ERR_CLOSED)
+        tally(stream, why);
     Wire__Fault fault = fault_of_error(why);
     Stream__Opened opened = STREAM__OPENED__INIT;
     opened.fault = &fault;
@@ -186,6 +216,7 @@ static void join(struct stream *stream)
         end(stream);
         return;
     }
+    tally(stream, NULL);
     enter(stream, PHASE_JOINED);
     stream->deadline = NO_DEADLINE;
     if (pump(stream, &stream->upward, &stream->client, &stream->guest))
@@ -278,9 +309,15 @@ static void continue_greeting(struct stream *stream)
 
 /* ---- Opening ---- */
 
-static const Stream__Ticket *read_ticket(struct relay *relay, struct bytes frame,
+static const Stream__Ticket *read_ticket(struct stream *stream, struct bytes frame,
                                          struct arena *arena, struct error *err)
 {
+    const Stream__Open *open = message_unpack(arena, &stream__open__descriptor, frame, err);
+    if (!open)
+        return NULL;
+    text_copy(stream->request_id, sizeof stream->request_id, open->request_id);
+
+    struct relay *relay = stream->relay;
     uint8_t key[TICKET_KEY_LEN];
     pthread_mutex_lock(&relay->lock);
     bool has_key = relay->has_key;
@@ -291,14 +328,9 @@ static const Stream__Ticket *read_ticket(struct relay *relay, struct bytes frame
         return NULL;
     }
 
-    const Stream__Open *open = message_unpack(arena, &stream__open__descriptor, frame, err);
-    const Stream__Ticket *ticket =
-        open ? ticket_verify(open, key, relay->config.node_id, arena, err) : NULL;
-    if (!ticket) {
-        log_set_request(open ? open->request_id : NULL);
-        log_warn("refused a stream: %s", err->message);
-        log_set_request(NULL);
-    }
+    const Stream__Ticket *ticket = ticket_verify(open, key, relay->config.node_id, arena, err);
+    if (ticket)
+        text_copy(stream->sandbox_id, sizeof stream->sandbox_id, ticket->sandbox_id);
     return ticket;
 }
 
@@ -330,8 +362,7 @@ static void continue_opening(struct stream *stream)
         return;
 
     auto_arena struct arena arena = { 0 };
-    const Stream__Ticket *ticket =
-        received > 0 ? read_ticket(stream->relay, frame, &arena, &err) : NULL;
+    const Stream__Ticket *ticket = received > 0 ? read_ticket(stream, frame, &arena, &err) : NULL;
     if (ticket)
         leave_strangers(stream);
     struct route *route = ticket ? route_find(stream->relay, ticket, &err) : NULL;
@@ -393,6 +424,7 @@ void stream_accept(struct relay *relay, int fd)
         .relay = relay, .client = { -1, on_client }, .guest = { -1, on_guest }, .outer_fd = -1
     };
     DL_APPEND(relay->streams, stream);
+    open_streams++;
     set_deadline(stream, OPEN_TIMEOUT_MS);
 
     struct error err;

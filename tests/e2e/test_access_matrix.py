@@ -178,6 +178,7 @@ ROUTES = {
     "PATCH /tenants/{name}": Rule(OPERATOR),
     "DELETE /tenants/{name}": Rule(OPERATOR),
     # Nodes
+    "GET /metrics": Rule(OPERATOR),
     "GET /nodes": Rule(OPERATOR),
     "POST /nodes/tokens": Rule(OPERATOR),
     "POST /nodes/join": PUBLIC,

@@ -1,0 +1,1 @@
+paddock_library(metrics ROOT .. LINKS base PACKAGES libmicrohttpd)
