@@ -11,6 +11,7 @@
 #include "http/certificates.h"
 #include "http/server.h"
 #include "preview/relay.h"
+#include "restored.h"
 
 #define PROGRAM "paddock-api"
 /* With no request for this long, none is on its way over a connection that was just made. */
@@ -66,7 +67,8 @@ static const struct usage usage = {
     .command = PROGRAM,
     .summary =
         "Serves the E2B API, MCP and previews. It keeps no state: run as many as you like.\n"
-        "To set a database up, see '" PROGRAM " bootstrap --help'.",
+        "To set a database up, see '" PROGRAM
+        " bootstrap --help'; after loading a backup,\n'" PROGRAM " restored --help'.",
     .settings = settings,
 };
 
@@ -175,7 +177,8 @@ static int run(int argc, char **argv, struct error *err)
 int main(int argc, char **argv)
 {
     struct error err;
-    int result = text_equal(argv[1], "bootstrap") ? bootstrap_run(argc - 1, argv + 1, &err)
-                                                  : run(argc, argv, &err);
+    int result = text_equal(argv[1], "bootstrap")  ? bootstrap_run(argc - 1, argv + 1, &err)
+                 : text_equal(argv[1], "restored") ? restored_run(argc - 1, argv + 1, &err)
+                                                   : run(argc, argv, &err);
     return daemon_exit_status(PROGRAM, result, &err);
 }

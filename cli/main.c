@@ -14,6 +14,8 @@ static const struct verb *const verbs[] = {
 #ifndef PADDOCK_CLIENT_ONLY
     &verb_up,
     &verb_down,
+    &verb_backup,
+    &verb_restore,
     &verb_doctor,
 #endif
     &verb_login,

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/enrolment.h"
+#include "agent/export.h"
 #include "agent/figures.h"
 #include "base/daemon.h"
 #include "base/fd.h"
@@ -18,6 +19,7 @@
 struct options {
     struct agent_config agent;
     struct join_config join;
+    struct export_config export;
     const char *metrics_listen;
     bool verbose, json;
 };
@@ -127,6 +129,17 @@ static const struct setting purge_settings[] = {
     { 0 },
 };
 
+static const struct setting export_settings[] = {
+    { "dir", SETTING_TEXT, AT(agent.dir), NULL, DIR_HELP, "DIR", .required = true },
+    CACHE_DIR_SETTING,
+    { "to", SETTING_TEXT, AT(export.to), NULL,
+      "The folder to make; on the same file system it takes next to no room", "DIR",
+      .required = true, .flag_only = true },
+    { "without-cache", SETTING_SWITCH, AT(export.leaves_out_cache), NULL,
+      "Leave out the cache's images that snapshots stand on", .flag_only = true },
+    { 0 },
+};
+
 static const struct setting doctor_settings[] = {
     { "dir", SETTING_TEXT, AT(agent.dir), "/var/lib/paddock", DIR_HELP, "DIR" },
     CACHE_DIR_SETTING,
@@ -153,7 +166,8 @@ static int await_stop(struct agent *agent, const struct options *options, int si
 static int serve(const struct options *options, struct error *err)
 {
     auto_fd int signals = -1;
-    if (require_root(err) < 0 || daemon_begin(PROGRAM, options->verbose, &signals, err) < 0)
+    if (require_root(err) < 0 || daemon_begin(PROGRAM, options->verbose, &signals, err) < 0 ||
+        node_folder_check_format(options->agent.dir, err) < 0)
         return -1;
     auto_arena struct arena arena = { 0 };
     struct agent_config config = options->agent;
@@ -177,6 +191,14 @@ static int purge(const struct options *options, struct error *err)
     return agent_purge(&options->agent, err);
 }
 
+static int export(const struct options *options, struct error *err)
+{
+    struct export_config config = options->export;
+    config.dir = options->agent.dir;
+    config.cache_dir = options->agent.cache_dir;
+    return require_root(err) < 0 ? -1 : export_node(&config, err);
+}
+
 static int doctor(const struct options *options, struct error *err)
 {
     return doctor_run(&options->agent, options->json, err);
@@ -189,7 +211,7 @@ static const struct command {
     int (*run)(const struct options *options, struct error *err);
 } commands[] = {
     { NULL,
-      { PROGRAM, NULL, "Runs the sandboxes of one host. Also: " PROGRAM " purge, " PROGRAM " doctor",
+      { PROGRAM, NULL, "Runs the sandboxes of one host. Also: " PROGRAM " purge, export and doctor",
         serve_settings },
       serve },
     { "purge",
@@ -197,6 +219,11 @@ static const struct command {
         "Ends every sandbox of a stopped node, and removes all that it made on the host",
         purge_settings },
       purge },
+    { "export",
+      { PROGRAM " export", NULL,
+        "Copies what a backup needs of a node, running or not: a folder that a node can start in",
+        export_settings },
+      export },
     { "doctor",
       { PROGRAM " doctor", NULL, "Says which runtimes this host can run, why not, and the remedy",
         doctor_settings },

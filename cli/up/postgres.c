@@ -12,7 +12,6 @@
 #include "up/process.h"
 
 #define INSTALLATIONS "/usr/lib/postgresql/"
-#define DATA "postgres"
 #define SOCKETS "postgres"
 #define FAST_SHUTDOWN SIGINT
 
@@ -30,7 +29,8 @@ static long newest_version(void)
 int postgres_find(const struct layout *layout, const char **bin_dir, struct error *err)
 {
     auto_buffer struct buffer made_by = { 0 };
-    if (file_read(AT_FDCWD, layout_path(layout, DATA "/PG_VERSION"), KIB, &made_by, err) < 0 &&
+    if (file_read(AT_FDCWD, layout_path(layout, POSTGRES_DATA "/PG_VERSION"), KIB, &made_by, err) <
+            0 &&
         err->code != ERR_NOT_FOUND)
         return -1;
 
@@ -42,7 +42,8 @@ int postgres_find(const struct layout *layout, const char **bin_dir, struct erro
     const char *found = arena_printf(layout->arena, INSTALLATIONS "%ld/bin", version);
     if (access(arena_printf(layout->arena, "%s/postgres", found), X_OK) < 0)
         return error_set(err, ERR_NOT_FOUND,
-                         "the data in %s/" DATA " needs Postgres %ld: install postgresql-%ld",
+                         "the data in %s/" POSTGRES_DATA
+                         " needs Postgres %ld: install postgresql-%ld",
                          layout->dir, version, version);
     *bin_dir = found;
     return 0;
@@ -107,7 +108,7 @@ void postgres_stop_orphans(const struct layout *layout)
 {
     supervisor_stop_orphan(layout, "initdb", FAST_SHUTDOWN);
     supervisor_stop_orphan(layout, "postgres", FAST_SHUTDOWN);
-    kill_backends(layout_path(layout, DATA));
+    kill_backends(layout_path(layout, POSTGRES_DATA));
 }
 
 static struct launch launch_on(struct arena *arena, const char *program, const char *data_path,
@@ -125,7 +126,7 @@ static int make_data(struct supervisor *supervisor, const char *bin_dir, const s
 {
     const struct layout *layout = supervisor->layout;
     struct arena *arena = layout->arena;
-    const char *draft = layout_path(layout, DATA ".new");
+    const char *draft = layout_path(layout, POSTGRES_DATA ".new");
     struct service initdb = {
         .name = "initdb",
         .launch = launch_on(arena, arena_printf(arena, "%s/initdb", bin_dir), draft, user),
@@ -137,7 +138,7 @@ static int make_data(struct supervisor *supervisor, const char *bin_dir, const s
     if (file_remove_tree(draft, err) < 0 || account_make_folder(*user, draft, err) < 0 ||
         supervisor_run_task(supervisor, &initdb, err) < 0)
         return -1;
-    if (rename(draft, layout_path(layout, DATA)) < 0)
+    if (rename(draft, layout_path(layout, POSTGRES_DATA)) < 0)
         return error_system(err, "rename %s", draft);
     return file_sync(AT_FDCWD, layout->dir, err);
 }
@@ -155,8 +156,8 @@ int postgres_start(struct supervisor *supervisor, const char *bin_dir, const str
 {
     const struct layout *layout = supervisor->layout;
     struct arena *arena = layout->arena;
-    const char *data_path = layout_path(layout, DATA);
-    const char *lock_path = layout_path(layout, DATA "/postmaster.pid");
+    const char *data_path = layout_path(layout, POSTGRES_DATA);
+    const char *lock_path = layout_path(layout, POSTGRES_DATA "/postmaster.pid");
     struct service server = {
         .name = "postgres",
         .launch = launch_on(arena, arena_printf(arena, "%s/postgres", bin_dir), data_path, user),
@@ -168,7 +169,7 @@ int postgres_start(struct supervisor *supervisor, const char *bin_dir, const str
     WORDS_ADD(arena, &server.launch.argv, "-k", server.sockets, "--listen_addresses=", "--fsync=on",
               "--synchronous_commit=on", "--dynamic_shared_memory_type=mmap");
 
-    if (access(data_path, F_OK) < 0 && make_data(supervisor, bin_dir, user, err) < 0)
+    if (!postgres_has_data(layout) && make_data(supervisor, bin_dir, user, err) < 0)
         return -1;
     if (account_make_folder(*user, server.sockets, err) < 0 ||
         supervisor_start(supervisor, &server, err) < 0)
@@ -178,4 +179,27 @@ int postgres_start(struct supervisor *supervisor, const char *bin_dir, const str
             return -1;
     }
     return 0;
+}
+
+bool postgres_has_data(const struct layout *layout)
+{
+    return access(layout_path(layout, POSTGRES_DATA), F_OK) == 0;
+}
+
+int postgres_start_alone(struct supervisor *supervisor, const char *bin_dir, struct error *err)
+{
+    const struct layout *layout = supervisor->layout;
+    struct account *user = ARENA_NEW(layout->arena, struct account, 1);
+    postgres_stop_orphans(layout);
+    if (account_for_services(user, err) < 0 || folder_make(layout->run, 0755, err) < 0)
+        return -1;
+    return postgres_start(supervisor, bin_dir, user, err);
+}
+
+int postgres_stop_alone(struct supervisor *supervisor, struct error *err)
+{
+    int result = supervisor_stop(supervisor, err);
+    file_remove_tree(layout_run_path(supervisor->layout, SOCKETS), &(struct error){ 0 });
+    rmdir(supervisor->layout->run);
+    return result;
 }

@@ -3,11 +3,17 @@
 
 #include "up/supervisor.h"
 
+#define POSTGRES_DATA "postgres" /* for layout_path */
+
+bool postgres_has_data(const struct layout *layout);
 /* The programs of the version that made the data, or else of the newest one installed. */
 int postgres_find(const struct layout *layout, const char **bin_dir, struct error *err);
 /* Makes the data if there is none, starts the server and blocks until it takes connections. */
 int postgres_start(struct supervisor *supervisor, const char *bin_dir, const struct account *user,
                    struct error *err);
+/* The same while no `up` runs. Call the second also if the first fails. */
+int postgres_start_alone(struct supervisor *supervisor, const char *bin_dir, struct error *err);
+int postgres_stop_alone(struct supervisor *supervisor, struct error *err);
 const char *postgres_url(const struct layout *layout);
 /* Stops every process of a server that an earlier `up` left running. */
 void postgres_stop_orphans(const struct layout *layout);

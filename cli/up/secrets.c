@@ -1,9 +1,12 @@
 #include "up/secrets.h"
 
+#include <unistd.h>
+
 #include "base/file.h"
 #include "base/id.h"
 #include "base/text.h"
 #include "base/written.h"
+#include "up/postgres.h"
 
 static int load_or_make(const struct layout *layout, const char *name, const char *prefix,
                         size_t digits, const char **out, struct error *err)
@@ -30,7 +33,13 @@ static int load_or_make(const struct layout *layout, const char *name, const cha
 
 int secrets_load(const struct layout *layout, struct secrets *out, struct error *err)
 {
-    if (load_or_make(layout, "secrets/secret", "", 64, &out->secret, err) < 0 ||
+    const char *path = layout_path(layout, SECRET_FILE);
+    if (postgres_has_data(layout) && access(path, F_OK) < 0)
+        return error_set(err, ERR_NOT_FOUND,
+                         "%s is missing, and the database cannot be used without it: restore it "
+                         "from a backup",
+                         path);
+    if (load_or_make(layout, SECRET_FILE, "", 64, &out->secret, err) < 0 ||
         load_or_make(layout, "secrets/api-key", "e2b_", 40, &out->api_key, err) < 0 ||
         load_or_make(layout, "secrets/node-id", "local", 10, &out->node_id, err) < 0)
         return -1;

@@ -3,6 +3,8 @@
 
 #include "up/layout.h"
 
+#define SECRET_FILE "secrets/secret" /* for layout_path */
+
 struct secrets {
     const char *secret; /* the API's own */
     const char *api_key;

@@ -16,6 +16,17 @@
 #define LONGEST_DELAY_MS 5000
 #define STEADY_RUN_MS 2000 /* after this long, an end is no longer part of a crash loop */
 
+struct service task_of(struct arena *arena, const char *name, const char *program)
+{
+    struct service task = {
+        .name = name,
+        .launch = { .env = launch_environment(arena), .stop_signal = SIGTERM },
+        .is_task = true,
+    };
+    WORDS_ADD(arena, &task.launch.argv, program);
+    return task;
+}
+
 void supervisor_init(struct supervisor *supervisor, const struct layout *layout)
 {
     *supervisor = (struct supervisor){ .layout = layout };
@@ -96,13 +107,19 @@ int supervisor_start(struct supervisor *supervisor, const struct service *servic
     return service_start(added, err);
 }
 
+static bool has_succeeded(const struct service *service)
+{
+    int status = service->wait_status;
+    return service->is_task && (status == 0 || status == W_EXITCODE(service->harmless_status, 0));
+}
+
 int supervisor_pause(struct supervisor *supervisor, struct error *err)
 {
     if (!await_event(supervisor, deadline_in(PAUSE_MS)))
         return error_set(err, ERR_CANCELLED, "interrupted");
     for (size_t i = 0; i < supervisor->count; i++) {
         struct service *service = &supervisor->services[i];
-        if (service_reap(service, WNOHANG) && (!service->is_task || service->wait_status != 0))
+        if (service_reap(service, WNOHANG) && !has_succeeded(service))
             return service_explain_end(service, err);
     }
     return 0;

@@ -12,8 +12,9 @@
 struct service {
     const char *name; /* also of its pid file and its log */
     struct launch launch;
-    bool is_task;    /* is meant to end, and is not started again */
-    bool stops_last; /* the others use it */
+    bool is_task;        /* is meant to end, and is not started again */
+    int harmless_status; /* of a task: an exit status that counts as success, besides 0 */
+    bool stops_last;     /* the others use it */
     /* Optional: clears away what a killed run left behind. */
     void (*tidy)(const struct service *service);
     const char *sockets; /* for `tidy` */
@@ -32,6 +33,9 @@ struct supervisor {
     struct service services[MAX_SERVICES];
     size_t count;
 };
+
+/* A task that runs as root, given its arguments. `program` is an absolute path. */
+struct service task_of(struct arena *arena, const char *name, const char *program);
 
 void supervisor_init(struct supervisor *supervisor, const struct layout *layout);
 /* Copies `service` and starts it. */

@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#define FILE_NAME "enrolment.json"
 #define FORMAT 1
 #define CREDENTIAL_DIGITS 64
 #define DEFAULT_PORT 7171
@@ -173,7 +172,7 @@ int enrolment_apply(const struct join_config *join, struct agent_config *config,
     if (join->listen && parse_place("--node-listen", join->listen, arena, &listen, err) < 0)
         return -1;
 
-    const char *path = arena_printf(arena, "%s/" FILE_NAME, config->dir);
+    const char *path = arena_printf(arena, "%s/" ENROLMENT_FILE, config->dir);
     struct enrolment *self = ARENA_NEW(arena, struct enrolment, 1);
     if (load(path, arena, self, err) < 0 &&
         (err->code != ERR_NOT_FOUND || create(config->dir, path, arena, self, err) < 0))

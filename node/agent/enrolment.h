@@ -4,6 +4,8 @@
 #include "agent/agent.h"
 #include "base/arena.h"
 
+#define ENROLMENT_FILE "enrolment.json" /* in the node's folder */
+
 /* The settings of paddock-node; main.c explains each. */
 struct join_config {
     const char *url, *token, *ca_file;

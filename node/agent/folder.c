@@ -1,6 +1,7 @@
 #include "agent/folder.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -31,6 +32,39 @@ static int take_lock(struct node_folder *folder, struct error *err)
     return 0;
 }
 
+/* 0 if it names none. */
+static int read_format(const char *path, int64_t *format, struct error *err)
+{
+    auto_free char *file = xasprintf("%s/" FOLDER_FORMAT_FILE, path);
+    auto_buffer struct buffer text = { 0 };
+    *format = 0;
+    if (file_read(AT_FDCWD, file, KIB, &text, err) < 0)
+        return err->code == ERR_NOT_FOUND ? 0 : -1;
+    if (!text.len || !text_to_int(text_trim(text.data), format))
+        return error_set(err, ERR_INTERNAL, "%s is damaged", file);
+    if (*format > FOLDER_FORMAT)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "%s has format %" PRId64 ", and this version reads up to %d: upgrade",
+                         path, *format, FOLDER_FORMAT);
+    return 0;
+}
+
+int node_folder_check_format(const char *path, struct error *err)
+{
+    return read_format(path, &(int64_t){ 0 }, err);
+}
+
+static int claim_format(struct node_folder *folder, struct error *err)
+{
+    int64_t format;
+    if (read_format(folder->path, &format, err) < 0)
+        return -1;
+    if (format == FOLDER_FORMAT)
+        return 0;
+    auto_free char *text = xasprintf("%d\n", FOLDER_FORMAT);
+    return file_replace(folder->dir, FOLDER_FORMAT_FILE, text, strlen(text), 0600, err);
+}
+
 static int open_parts(struct node_folder *folder, const char *path, const char *cache_dir,
                       struct error *err)
 {
@@ -41,12 +75,12 @@ static int open_parts(struct node_folder *folder, const char *path, const char *
     if (!folder->path || folder->dir < 0)
         return error_system(err, "open %s", path);
     folder->network_path = xasprintf("%s/net", folder->path);
-    if (take_lock(folder, err) < 0)
+    if (take_lock(folder, err) < 0 || claim_format(folder, err) < 0)
         return -1;
 
-    if (mkdirat(folder->dir, "sandboxes", 0700) < 0 && errno != EEXIST)
+    if (mkdirat(folder->dir, RECORDS_FOLDER, 0700) < 0 && errno != EEXIST)
         return error_system(err, "make %s/sandboxes", path);
-    folder->records = openat(folder->dir, "sandboxes", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    folder->records = openat(folder->dir, RECORDS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder->records < 0 || fsync(folder->dir) < 0)
         return error_system(err, "open %s/sandboxes", path);
 

@@ -7,6 +7,15 @@
 /* Ids of pause images begin so. A snapshot's cannot. */
 #define PAUSE_IMAGE_PREFIX "pause-"
 
+#define RECORDS_FOLDER "sandboxes"
+
+/*
+ * Of the folder as a whole: its layout, the journal, the framing of records, and the egress rules.
+ * Raise it with any format in there, so that an older node stops before it has touched anything.
+ */
+#define FOLDER_FORMAT 1
+#define FOLDER_FORMAT_FILE "format"
+
 struct node_folder {
     char *path; /* absolute */
     char *network_path;
@@ -15,6 +24,8 @@ struct node_folder {
     struct artifact_store *artifacts;
 };
 
+/* Refuses a folder of a newer format. Changes nothing, and passes one that does not exist. */
+int node_folder_check_format(const char *path, struct error *err);
 /* Makes what is missing. */
 struct node_folder *node_folder_open(const char *path, const char *cache_dir, struct error *err);
 /* Accepts NULL. */

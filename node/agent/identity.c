@@ -7,23 +7,21 @@
 #include "base/text.h"
 #include "record.pb-c.h"
 
-#define FILE_NAME "identity"
-
 int identity_load(int dir, struct identity *out, struct error *err)
 {
     auto_arena struct arena arena = { 0 };
     struct bytes packed;
     *out = (struct identity){ 0 };
-    if (slots_read(dir, FILE_NAME, &arena, &packed, err) < 0)
+    if (slots_read(dir, IDENTITY_FILE, &arena, &packed, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
 
     const Record__Identity *stored =
         message_unpack(&arena, &record__identity__descriptor, packed, err);
     if (stored && stored->format > RECORD_FORMAT)
         return error_set(err, ERR_UNSUPPORTED, "%s has format %u, and this version reads up to %d",
-                         FILE_NAME, stored->format, RECORD_FORMAT);
+                         IDENTITY_FILE, stored->format, RECORD_FORMAT);
     if (!stored || stored->ticket_key.len != TICKET_KEY_LEN)
-        return error_set(err, ERR_INTERNAL, "%s is damaged", FILE_NAME);
+        return error_set(err, ERR_INTERNAL, "%s is damaged", IDENTITY_FILE);
     text_copy(out->cluster_id, sizeof out->cluster_id, stored->cluster_id);
     out->epoch = stored->epoch;
     memcpy(out->ticket_key, stored->ticket_key.data, TICKET_KEY_LEN);
@@ -38,7 +36,7 @@ static int save(int dir, struct identity *identity, struct error *err)
     stored.cluster_id = identity->cluster_id;
     stored.epoch = identity->epoch;
     stored.ticket_key = (ProtobufCBinaryData){ TICKET_KEY_LEN, identity->ticket_key };
-    return slots_write(dir, FILE_NAME, message_pack(&arena, &stored.base), err);
+    return slots_write(dir, IDENTITY_FILE, message_pack(&arena, &stored.base), err);
 }
 
 static int take_hello(struct identity *identity, const Control__Request *request, struct error *err)

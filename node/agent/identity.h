@@ -4,6 +4,8 @@
 #include "control.pb-c.h"
 #include "wire/ticket.h"
 
+#define IDENTITY_FILE "identity" /* in the node's folder */
+
 struct identity {
     char cluster_id[128]; /* empty until a scheduler has said Hello */
     uint64_t epoch;

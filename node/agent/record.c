@@ -194,8 +194,7 @@ enum error_code record_refusal(const struct record *record)
     return *record->transit_from ? ERR_UNAVAILABLE : ERR_PAUSED;
 }
 
-static int read_record(int dir, const char *id, struct arena *arena, struct record *out,
-                       struct error *err)
+int record_read(int dir, const char *id, struct arena *arena, struct record *out, struct error *err)
 {
     struct bytes packed;
     if (slots_read(dir, id, arena, &packed, err) < 0)
@@ -230,7 +229,7 @@ int record_for_each(int dir, void (*visit)(const struct record *record, void *co
         struct record record;
         if (result < 0)
             continue;
-        if (read_record(dir, entry->d_name, &arena, &record, err) == 0)
+        if (record_read(dir, entry->d_name, &arena, &record, err) == 0)
             visit(&record, context);
         else if (err->code == ERR_NOT_FOUND)
             record_remove(dir, entry->d_name);

@@ -63,6 +63,9 @@ enum error_code record_refusal(const struct record *record);
 /* These block. `dir` is the folder of records. */
 
 int record_write(int dir, const struct record *record, struct error *err);
+/* `out` borrows from `arena`. ERR_NOT_FOUND if it was never written in full. */
+int record_read(int dir, const char *id, struct arena *arena, struct record *out,
+                struct error *err);
 void record_remove(int dir, const char *id);
 /* A record is valid during its visit. Fails on one that is damaged or of a newer format, and
  * leaves it alone. */

@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#define KEY_PREFIX "step-"
 #define KEY_BYTES 24
 #define IMAGES_FOLDER "build-cache"
 #define LONGEST_UNUSED_S (3 * 24 * 3600)
@@ -25,8 +24,8 @@ struct cache_key cache_key_extend(struct cache_key key, const char *word)
     crypto_generichash_update(&state, (const uint8_t *)word, strlen(word));
     crypto_generichash_final(&state, hash, sizeof hash);
 
-    struct cache_key next = { KEY_PREFIX };
-    sodium_bin2hex(next.text + strlen(KEY_PREFIX), 2 * sizeof hash + 1, hash, sizeof hash);
+    struct cache_key next = { CACHE_KEY_PREFIX };
+    sodium_bin2hex(next.text + strlen(CACHE_KEY_PREFIX), 2 * sizeof hash + 1, hash, sizeof hash);
     return next;
 }
 
@@ -83,7 +82,8 @@ static int trim_steps(const struct builder_config *config, const struct artifact
     size_t count = 0;
     for (size_t i = 0; i < saved->count; i++) {
         struct stat folder;
-        if (text_after(saved->items[i]->id, KEY_PREFIX) && stat(saved->items[i]->dir, &folder) == 0)
+        if (text_after(saved->items[i]->id, CACHE_KEY_PREFIX) &&
+            stat(saved->items[i]->dir, &folder) == 0)
             steps[count++] =
                 (struct cached_step){ saved->items[i], clock_unix_ms() / 1000 - folder.st_mtime };
     }

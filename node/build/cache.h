@@ -6,6 +6,8 @@
 
 #include "build/builder.h"
 
+#define CACHE_KEY_PREFIX "step-"
+
 /* Names all that has led to a state of the disk. It is also the id of that state's snapshot. */
 struct cache_key {
     char text[ARTIFACT_ID_SIZE];

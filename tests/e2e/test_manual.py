@@ -22,6 +22,7 @@ QUOTED = {"c"}  # from the file that the first line names
 # A key names all blocks of a page, or with a second member those that hold that text.
 RUN_ELSEWHERE = {
     ("README.md", "sudo ops/up"): "test_up.py",
+    ("docs/backup.md",): "test_backup.py",
     ("docs/clients.md", "--preset client"): "test_login.py",
     ("docs/fleet-guide.md",): "test_fleet_guide.py",
 }
@@ -234,7 +235,8 @@ def test_flags_and_variables_exist(cluster):
         [
             *(help_of("paddock", *verb.split()) for verb in verbs),
             *(help_of(f"paddock-{service}") for service in ("api", "scheduler", "node")),
-            help_of("paddock-api", "bootstrap"),
+            *(help_of("paddock-api", verb) for verb in ("bootstrap", "restored")),
+            help_of("paddock-node", "export"),
             *(path.read_text(errors="replace") for path in scripts_and_options),
         ]
     )

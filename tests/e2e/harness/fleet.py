@@ -86,8 +86,8 @@ class Fleet:
     def host(self, name: str) -> Host:
         return self.internet.host(f"{name}.hosts.{DOMAIN}")
 
-    def start_database(self, standby: bool = False) -> None:
-        names = ["postgres0", "postgres1"] if standby else ["postgres0"]
+    def start_database(self, standby: bool = False, first: int = 0) -> None:
+        names = [f"postgres{first + number}" for number in range(2 if standby else 1)]
         servers = [Postgres(name, self.host(name), self.home, self.authority) for name in names]
         for server in servers:
             self._cleanup.callback(server.ensure_ended)
