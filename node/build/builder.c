@@ -64,9 +64,13 @@ static Record__Build *load(const char *dir, const char *name, struct arena *aren
         return NULL;
     Record__Build *record = message_unpack(arena, &record__build__descriptor,
                                            (struct bytes){ packed.data, packed.len }, err);
-    if (record && record->format == BUILD_RECORD_FORMAT && is_build(record->order))
+    if (record && record->format > BUILD_RECORD_FORMAT)
+        error_format(err, ERR_CONFLICT, "%s has format %u, and this version reads up to %d", path,
+                     record->format, BUILD_RECORD_FORMAT);
+    else if (record && is_build(record->order))
         return record;
-    error_format(err, ERR_CONFLICT, "%s is damaged, or was written by a newer paddock-node", path);
+    else
+        error_format(err, ERR_CONFLICT, "%s is damaged", path);
     return NULL;
 }
 

@@ -89,8 +89,10 @@ int instance_record_read(const char *dir, struct instance_record *out, struct er
         return -1;
 
     json_auto_t *json = json_loadb(buffer_text(&text), text.len, 0, NULL);
-    if (json_integer_value(json_object_get(json, "format")) > RECORD_FORMAT)
-        return error_set(err, ERR_CONFLICT, "%s was written by a newer paddock-node", path);
+    json_int_t format = json_integer_value(json_object_get(json, "format"));
+    if (format > RECORD_FORMAT)
+        return error_set(err, ERR_CONFLICT, "%s has format %d, and this version reads up to %d",
+                         path, (int)format, RECORD_FORMAT);
 
     struct instance_record record = { 0 };
     if (!from_json(json, &record))

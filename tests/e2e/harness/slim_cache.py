@@ -35,12 +35,12 @@ def _fill_root(root: Path) -> None:
     run("chown", "1000:1000", root / "home/user", root / "workspace")
 
 
-def slim_cache(folder: Path, with_base: bool = True) -> list[str]:
+def slim_cache(folder: Path, with_base: bool = True, image_id: str = "") -> list[str]:
     """Makes one in `folder`, and returns the flags that give it to a node."""
     (folder / "templates").mkdir(parents=True)
     (folder / "tools").symlink_to(CACHE / "tools")
     if with_base:
-        image_id = secrets.token_hex(10)
+        image_id = image_id or secrets.token_hex(10)
         image = folder / "artifacts" / image_id
         image.mkdir(parents=True)
         _fill_root(folder / "root")
