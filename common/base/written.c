@@ -120,7 +120,7 @@ static double bytes_in(const char *unit)
 
 int written_size(const char *text, int64_t unit_bytes, int64_t *out, struct error *err)
 {
-    struct quantity size;
+    struct quantity size = { 0 };
     const char *rest = text;
     bool is_read = written_quantity(&rest, &size) && !*rest;
     double scale = !is_read ? 0 : *size.unit ? bytes_in(size.unit) : (double)unit_bytes;
