@@ -11,6 +11,7 @@
 #define FORMAT 1
 #define TAR "/usr/bin/tar"
 #define ZSTD "/usr/bin/zstd"
+#define ZSTD_ON_ALL_CORES (ZSTD " -T0")
 /* Also when only a file's number of links has, as when the node lets go of a snapshot. */
 #define TAR_SAW_A_CHANGE 1
 
@@ -24,7 +25,7 @@ static int require_zstd(struct error *err)
 static struct service tar_on(struct arena *arena, const char *file, const char *folder)
 {
     struct service tar = task_of(arena, "tar", TAR);
-    WORDS_ADD(arena, &tar.launch.argv, "--use-compress-program=" ZSTD " -T0", "--force-local",
+    WORDS_ADD(arena, &tar.launch.argv, "--use-compress-program", ZSTD_ON_ALL_CORES, "--force-local",
               "--numeric-owner", "--file", file, "--directory", folder);
     return tar;
 }

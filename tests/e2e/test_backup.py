@@ -1,6 +1,8 @@
 """Backups of `paddock up` and of a fleet, by the commands of docs/backup.md."""
 
 import json
+import os
+import re
 import shutil
 import stat
 import subprocess
@@ -185,6 +187,56 @@ def test_a_wrong_or_missing_key_and_a_bad_file_are_refused(machine, tmp_path):
     assert old.start().api.get("/keys").status_code == 200
 
 
+def test_a_sandbox_that_pauses_and_resumes_meanwhile_is_saved_whole_or_not_at_all(
+    machine, tmp_path
+):
+    cluster = machine("--runtime", "container").start()
+    sandbox_id = cluster.create(type="small")["sandboxID"]
+    copy = tmp_path / "copy"
+
+    def export():
+        """Returns how many pause images the copy has."""
+        shell(
+            f"paddock-node export --to {copy}",
+            tmp_path,
+            cluster.base_env | {"PADDOCK_DIR": f"{cluster.dir}/node"},
+        )
+        named = re.findall(rb"pause-[a-z0-9]{20}", (copy / "sandboxes" / sandbox_id).read_bytes())
+        images = {path.name: sorted(os.listdir(path)) for path in copy.glob("artifacts/pause-*")}
+        assert images == {name.decode(): ["disk.img", "manifest.json"] for name in named}
+        shutil.rmtree(copy)
+        return len(images)
+
+    def churn():
+        for _ in range(8):
+            succeed(cluster, "pause", sandbox_id, "--disk-only")
+            succeed(cluster, "resume", sandbox_id)
+        succeed(cluster, "pause", sandbox_id, "--disk-only")
+
+    assert export() == 0
+    with ThreadPoolExecutor() as threads:
+        churning = threads.submit(churn)
+        while not churning.done():
+            export()
+        churning.result()
+    assert export() == 1
+
+
+def test_a_database_that_is_not_ours_is_left_out(machine, fleet, tmp_path):
+    fleet.start_database()
+    flags = ("--database-url", fleet.database.url, "--runtime", "container")
+    old = machine(*flags).start()
+    snapshot = succeed(old, "snapshot", "create", old.create(type="small")["sandboxID"])
+    assert "holds no database" in shell(BACK_UP, tmp_path, old.base_env).stderr
+    old.down()
+
+    new = machine(*flags)
+    assert "holds no database" in shell(RESTORE, tmp_path, new.base_env).stderr
+    succeed(new.start(), "create", snapshot)
+    assert not (new.dir / "postgres").exists()
+    new.down()
+
+
 def test_a_fleet_comes_back_from_a_backup_alone(fleet, tmp_path):
     etc, store = tmp_path / "etc", fleet.home / "store"
     etc.mkdir()
@@ -215,10 +267,12 @@ def test_a_fleet_comes_back_from_a_backup_alone(fleet, tmp_path):
     (etc / "secret").write_text(f"{fleet.secret}\n")
     run(BACK_UP_FLEET)
     run(EXPORT_NODE)
+    survivor = fleet.add_node(*slim_cache(fleet.home / "own-cache"))
+    newer = fleet.create_on(survivor)
 
-    for service in (*fleet.apis, *fleet.schedulers, *fleet.nodes, fleet.database.primary):
+    for service in (*fleet.apis, *fleet.schedulers, sharing, lone, fleet.database.primary):
         assert service.stop() == 0
-    for node in fleet.nodes:
+    for node in (sharing, lone):
         assert node.spawn("purge", "--dir", str(node.dir)).wait() == 0
     for lost in (
         store,
@@ -260,3 +314,10 @@ def test_a_fleet_comes_back_from_a_backup_alone(fleet, tmp_path):
     lone.start()
     succeed(fleet, "resume", of_lone)
     assert fleet.run(of_lone, "cat /workspace/note") == "alone\n"
+
+    # This one joined after the backup, and has run all along.
+    machines = survivor.instances
+    survivor.arguments += ["--join", fleet.apis[0].secure_url, "--join-token", fleet.token()]
+    survivor.restart()
+    assert newer in succeed(fleet, "node", "get", survivor.name)
+    assert (fleet.describe(survivor)["quarantined"], survivor.instances) == (1, machines)
