@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/thread.h"
 #include "metrics/metric.h"
 #include "metrics/process.h"
 
@@ -37,12 +38,29 @@ void figures_note_tool(const char *tool, const struct error *failure)
     metric_add(&tools, LABELS(tool, failure ? error_form(failure->code)->name : "ok"), 1);
 }
 
+static void expose_connections(struct buffer *out, struct crowd *crowd)
+{
+    static const struct family connections = {
+        METRIC_GAUGE,
+        "paddock_api_connections",
+        "Clients' connections, by whether a tenant is being served on them.",
+        { "state" }
+    };
+    expose_gauge(out, "paddock_api_connections_limit", "The most that it holds.",
+                 (double)crowd->limit);
+    expose_family(out, &connections);
+    WITH_LOCK(&crowd->lock);
+    expose_sample(out, &connections, LABELS("served"), (double)crowd->served.count);
+    expose_sample(out, &connections, LABELS("waiting"), (double)crowd->waiting.count);
+}
+
 void figures_expose(struct buffer *out, struct app *app)
 {
     expose_process(out);
     metric_expose(out, &requests);
     metric_expose(out, &durations);
     metric_expose(out, &tools);
+    expose_connections(out, &app->crowd);
 
     size_t ended = app->requests_ended; /* first, so that the difference is never negative */
     expose_gauge(out, "paddock_api_requests_in_flight", "Requests and streams under way.",

@@ -116,6 +116,7 @@ def test_the_figures_follow_a_sandbox_through_its_life(cluster):
     rose(1, "paddock_node_streams_total", outcome="ok")
     assert scrape(cluster, "node")("paddock_node_open_streams") == 1
     await_figure(cluster, "api", 2, "paddock_api_requests_in_flight")  # with the scrape
+    await_figure(cluster, "api", 2, "paddock_api_connections", state="served")
     command.kill()
     await_figure(cluster, "node", 0, "paddock_node_open_streams")
 
