@@ -10,6 +10,7 @@
 #include <linux/if_tun.h>
 #include <linux/rtnetlink.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/socket.h"
 #include "base/text.h"
@@ -19,6 +20,7 @@
 
 /* Clear of the kernel's own tables, 253 to 255. */
 #define TABLE_BASE 10000U
+#define TAP_PATIENCE_MS 10000
 
 struct link_name {
     char text[IFNAMSIZ];
@@ -140,6 +142,18 @@ int slot_each(int router, slot_fn *visit, void *context, struct error *err)
     return netlink_each_link(sock, visit_if_slot, &(struct visitor){ visit, context }, err);
 }
 
+/* A child that another thread has just forked holds what we have closed, until it gets a turn. */
+static int attach_to_tap(int fd, struct ifreq *request)
+{
+    int64_t deadline = deadline_in(TAP_PATIENCE_MS);
+    while (ioctl(fd, TUNSETIFF, request) < 0) {
+        if (errno != EBUSY || deadline_left_ms(deadline) == 0)
+            return -1;
+        clock_sleep_ms(2);
+    }
+    return 0;
+}
+
 int slot_open_tap(int router, unsigned slot, struct error *err)
 {
     auto_netns int way_back = netns_enter(router, err);
@@ -149,7 +163,7 @@ int slot_open_tap(int router, unsigned slot, struct error *err)
     struct ifreq request = { .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR };
     text_copy(request.ifr_name, sizeof request.ifr_name, link_of(slot).text);
     auto_fd int tap = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
-    if (tap < 0 || ioctl(tap, TUNSETIFF, &request) < 0)
+    if (tap < 0 || attach_to_tap(tap, &request) < 0)
         return error_system(err, "open tap %s through /dev/net/tun", request.ifr_name);
     return fd_take(&tap);
 }

@@ -272,3 +272,16 @@ Test(traffic, a_tap_carries_the_agents_frames_and_outlives_its_descriptor)
     cr_expect_arr_eq(frame + VNET_HEADER, "\2pdk\0\2\2pdk\0\1\x08\0", 14);
     cr_expect_arr_eq(frame + ADDRESSES, ((uint8_t[]){ 169, 254, 0, 1, 169, 254, 0, 2 }), 8);
 }
+
+Test(traffic, a_tap_is_opened_though_a_forked_child_still_holds_it)
+{
+    MUST(network_create(world.net, "vm", NETWORK_TAP, OPEN, &err));
+    int tap = -1;
+    MUST(network_open_tap(world.net, "vm", &tap, &err));
+    if (fork() == 0) {
+        clock_sleep_ms(300);
+        _exit(0);
+    }
+    close(tap);
+    MUST(network_open_tap(world.net, "vm", &tap, &err));
+}
