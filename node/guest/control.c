@@ -1,7 +1,7 @@
 #include "control.h"
 
 #include <linux/random.h>
-#include <sodium/crypto_hash_sha256.h>
+#include <sha2.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -23,6 +23,15 @@ enum {
     ENTROPY_MAX = 512
 };
 
+static void hash_secret(ProtobufCBinaryData secret, uint8_t out[SECRET_HASH_LEN])
+{
+    SHA2_CTX context;
+
+    SHA256Init(&context);
+    SHA256Update(&context, secret.data, secret.len);
+    SHA256Final(out, &context);
+}
+
 int handle_greet(struct session *session, const Guest__Request *request, struct error *err)
 {
     const Guest__Greet *greet = request->greet;
@@ -30,7 +39,7 @@ int handle_greet(struct session *session, const Guest__Request *request, struct 
 
     if (session->rank != RANK_STRANGER)
         return error_set(err, ERR_CONFLICT, "this connection has been greeted already");
-    crypto_hash_sha256(hash, greet->secret.data, greet->secret.len);
+    hash_secret(greet->secret, hash);
     if (!secret_equal(hash, sizeof(hash), session->guest->secret_hash, SECRET_HASH_LEN)) {
         session->last_request = true;
         return error_set(err, ERR_UNAUTHENTICATED, "wrong secret");
@@ -119,7 +128,7 @@ static void change_secret(struct session *session, ProtobufCBinaryData secret)
 {
     struct guest *guest = session->guest;
 
-    crypto_hash_sha256(guest->secret_hash, secret.data, secret.len);
+    hash_secret(secret, guest->secret_hash);
     session_evict_others(session);
     tunnels_close(&guest->tunnels);
     job_table_drop_holds(&guest->jobs);
