@@ -159,9 +159,14 @@ static int advance(struct scheduler *scheduler, struct error *err)
         scheduler_wake_in(scheduler, RETRY_MS);
         return 0;
     }
+
+    bool is_beat = deadline_left_ms(scheduler->next_beat) == 0;
     figures_begin_round();
     int result = play_round(scheduler, err);
     figures_end_round();
+    if (is_beat)
+        scheduler->next_beat = deadline_in(ROUND_MS);
+    scheduler->next_round = MIN(scheduler->next_round, scheduler->next_beat);
     return result;
 }
 

@@ -37,6 +37,7 @@ struct scheduler {
     struct rpc_call *outbox; /* sent once the round has committed */
     int64_t round_ends;      /* work that can wait is left to the next round from then on */
     int64_t next_round;      /* at the latest */
+    int64_t next_beat; /* the round in which chores fall due, so that no request waits for them */
     int64_t next_roll_call;
     int64_t next_collection;
     int64_t next_cleanup;

@@ -1,5 +1,6 @@
 #include "store/sandboxes.h"
 
+#include "base/id.h"
 #include "base/text.h"
 #include "store/sandbox_filter.h"
 
@@ -101,6 +102,9 @@ int store_sandbox_find(struct store *db, const char *tenant_id, const char *regi
                        const char *id_or_name, struct arena *arena, struct sandbox *out,
                        struct error *err)
 {
+    /* Nearly every call is for a live one by id, and a plan costs by its size to set up. */
+    static const char usual[] =
+        "SELECT " COLUMNS " FROM sandboxes s WHERE id = $2 AND tenant_id = coalesce($1, tenant_id)";
     static const char sql[] =
         "SELECT " COLUMNS
         " FROM sandboxes s WHERE id = $3 AND tenant_id = coalesce($1, tenant_id)"
@@ -112,8 +116,15 @@ int store_sandbox_find(struct store *db, const char *tenant_id, const char *regi
         "  WHERE id = $3 AND tenant_id = coalesce($1, tenant_id)"
         " LIMIT 1";
 
-    auto_result PGresult *rows =
-        store_query(db, sql, PARAMS(P_TEXT(tenant_id), P_TEXT(region), P_TEXT(id_or_name)), err);
+    auto_result PGresult *rows = NULL;
+    if (strlen(id_or_name) == ID_LEN &&
+        !(rows = store_query(db, usual, PARAMS(P_TEXT(tenant_id), P_TEXT(id_or_name)), err)))
+        return -1;
+    if (PQntuples(rows) == 0) {
+        result_release(&rows);
+        rows = store_query(db, sql, PARAMS(P_TEXT(tenant_id), P_TEXT(region), P_TEXT(id_or_name)),
+                           err);
+    }
     if (!rows)
         return -1;
     if (PQntuples(rows) == 0)
