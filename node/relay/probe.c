@@ -37,7 +37,9 @@ static bool note_use(struct route *route)
 static bool try_dozing(struct route *route)
 {
     WITH_LOCK(&route->relay->lock);
-    if (route->state != ROUTE_OPEN || route->epoch != route->monitored_epoch)
+    /* The guest has not heard of a stream that it is yet to accept. */
+    if (route->state != ROUTE_OPEN || route->epoch != route->monitored_epoch ||
+        route->stream_count > 0)
         return false;
     return !instance_doze(route->instance, route->probe.use_count) &&
            instance_use_count(route->instance) != route->probe.use_count;
