@@ -1,6 +1,6 @@
 #include "http/reply.h"
 
-#define STREAM_BLOCK_SIZE (128 * KIB)
+#define STREAM_BLOCK_SIZE (256 * KIB)
 
 void reply_header(struct request *req, const char *name, const char *value)
 {

@@ -102,8 +102,7 @@ ssize_t file_reader_read(struct file_reader *reader, void *data, size_t capacity
 
     size_t len = MIN(capacity, reading->unread.len);
     memcpy(data, reading->unread.data, len);
-    reading->unread =
-        (struct bytes){ (const char *)reading->unread.data + len, reading->unread.len - len };
+    reading->unread = bytes_after(reading->unread, len);
     bool was_last = reading->unread.len == 0 && reading->received == reader->length;
     return was_last && finish(reading, err) < 0 ? -1 : (ssize_t)len;
 }

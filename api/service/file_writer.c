@@ -1,6 +1,9 @@
-/* Bytes are gathered into full frames. A file that fits in one is one request, safe to repeat. */
+/* Small pieces are gathered into frames. A file that fits in one is one request, safe to repeat. */
 #include "service/files.h"
 #include "service/guest.h"
+
+/* A piece of this size is worth a frame of its own, and is then not copied. */
+#define LARGE_PIECE (32 * KIB)
 
 struct file_writer {
     struct guest *guest;
@@ -54,50 +57,56 @@ static ProtobufCBinaryData gathered_data(const struct file_writer *writer)
     return (ProtobufCBinaryData){ writer->gathered.len, (uint8_t *)writer->gathered.data };
 }
 
-static int send_first(struct file_writer *writer, struct error *err)
+static int check_no_answer(struct file_writer *writer, struct error *err)
 {
+    Guest__Reply *reply;
+    int early = guest_poll(writer->guest, clock_steady_ms(), REPLY_PASSING, &reply, err);
+    return early <= 0 ? early : error_set(err, ERR_INTERNAL, "the sandbox answered too early");
+}
+
+static int send_piece(struct file_writer *writer, struct bytes data, struct error *err)
+{
+    if (writer->is_under_way)
+        return check_no_answer(writer, err) < 0 ? -1 : guest_send_chunk(writer->guest, data, err);
     writer->is_under_way = true;
-    writer->request.data = gathered_data(writer);
+    writer->request.data = (ProtobufCBinaryData){ data.len, (uint8_t *)data.data };
     writer->request.more = true;
     return guest_send(writer->guest, GUEST_REQUEST(WRITE, write, &writer->request), err);
 }
 
-static int send_chunk(struct file_writer *writer, bool more, struct error *err)
-{
-    Guest__Reply *reply;
-    int early = guest_poll(writer->guest, clock_steady_ms(), REPLY_PASSING, &reply, err);
-    if (early != 0)
-        return early < 0 ? -1 : error_set(err, ERR_INTERNAL, "the sandbox answered too early");
-
-    Guest__Chunk chunk = GUEST__CHUNK__INIT;
-    chunk.data = gathered_data(writer);
-    chunk.more = more;
-    return guest_send(writer->guest, GUEST_REQUEST(CHUNK, chunk, &chunk), err);
-}
-
 int file_writer_write(struct file_writer *writer, struct bytes data, struct error *err)
 {
-    for (size_t done = 0; done < data.len;) {
-        if (writer->gathered.len == GUEST_DATA_MAX) {
-            if ((writer->is_under_way ? send_chunk(writer, true, err) : send_first(writer, err)) <
-                0)
+    struct buffer *gathered = &writer->gathered;
+    while (data.len > 0) {
+        bool goes_alone = writer->is_under_way && data.len >= LARGE_PIECE;
+        if (gathered->len == GUEST_DATA_MAX || (goes_alone && gathered->len > 0)) {
+            if (send_piece(writer, (struct bytes){ gathered->data, gathered->len }, err) < 0)
                 return -1;
-            buffer_consume(&writer->gathered, GUEST_DATA_MAX);
+            buffer_consume(gathered, gathered->len);
         }
-        size_t len = MIN(data.len - done, GUEST_DATA_MAX - writer->gathered.len);
-        buffer_append(&writer->gathered, (const char *)data.data + done, len);
-        done += len;
+        size_t len = MIN(data.len, GUEST_DATA_MAX - gathered->len);
+        if (!goes_alone)
+            buffer_append(gathered, data.data, len);
+        else if (send_piece(writer, (struct bytes){ data.data, len }, err) < 0)
+            return -1;
+        data = bytes_after(data, len);
     }
     return 0;
 }
 
 static Guest__Reply *send_last(struct file_writer *writer, struct error *err)
 {
-    if (writer->is_under_way)
-        return send_chunk(writer, false, err) < 0 ? NULL
-                                                  : guest_receive(writer->guest, REPLY_KEPT, err);
-    writer->request.data = gathered_data(writer);
-    return guest_ask(writer->guest, GUEST_REQUEST(WRITE, write, &writer->request), REPLY_KEPT, err);
+    if (!writer->is_under_way) {
+        writer->request.data = gathered_data(writer);
+        return guest_ask(writer->guest, GUEST_REQUEST(WRITE, write, &writer->request), REPLY_KEPT,
+                         err);
+    }
+    Guest__Chunk chunk = GUEST__CHUNK__INIT;
+    chunk.data = gathered_data(writer);
+    if (check_no_answer(writer, err) < 0 ||
+        guest_send(writer->guest, GUEST_REQUEST(CHUNK, chunk, &chunk), err) < 0)
+        return NULL;
+    return guest_receive(writer->guest, REPLY_KEPT, err);
 }
 
 const Guest__Entry *file_writer_finish(struct file_writer *writer, struct error *err)

@@ -2,13 +2,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/log_fields.h"
 #include "base/text.h"
+#include "wire/bulk.h"
 
 #define MAX_ATTEMPTS 3
-#define READ_SIZE (64 * KIB)
+#define READ_SIZE (16 * KIB)
 /* Unpacked, so these also bound a small frame that is made to unpack large. */
 #define MAX_KEPT_BYTES (128 * MIB)
 #define MAX_PASSING_BYTES (16 * MIB)
@@ -111,6 +113,25 @@ static int frame_request(const struct guest *guest, const Guest__Request *reques
     return frame_append(frame, &GUEST_REQUEST(CONFINED, confined, &confined)->base, err);
 }
 
+static int send_frame(struct guest *guest, struct bytes head, struct bytes tail, struct error *err)
+{
+    while (head.len + tail.len > 0) {
+        struct iovec parts[] = { { (void *)head.data, head.len }, { (void *)tail.data, tail.len } };
+        ssize_t wrote = writev(guest->link.fd, parts, ARRAY_LEN(parts));
+        if (wrote >= 0) {
+            size_t of_head = MIN((size_t)wrote, head.len);
+            head = bytes_after(head, of_head);
+            tail = bytes_after(tail, wrote - of_head);
+        } else if (errno != EAGAIN) {
+            return link_broke(guest, err);
+        } else if (call_wait(guest->call, guest->link.fd, POLLOUT, patience_deadline(guest), err)) {
+            drop_link(guest); /* a Cancel cannot follow half a frame */
+            return -1;
+        }
+    }
+    return 0;
+}
+
 int guest_send(struct guest *guest, const Guest__Request *request, struct error *err)
 {
     auto_buffer struct buffer frame = { 0 };
@@ -122,19 +143,13 @@ int guest_send(struct guest *guest, const Guest__Request *request, struct error 
     if (!guest->tether.owner)
         tether_tie(&guest->tether, &guest->call->app->tethers, guest->sandbox->id,
                    guest->call->client_fd);
+    return send_frame(guest, (struct bytes){ frame.data, frame.len }, (struct bytes){ "", 0 }, err);
+}
 
-    for (size_t sent = 0; sent < frame.len;) {
-        ssize_t wrote = write(guest->link.fd, frame.data + sent, frame.len - sent);
-        if (wrote >= 0) {
-            sent += wrote;
-        } else if (errno != EAGAIN) {
-            return link_broke(guest, err);
-        } else if (call_wait(guest->call, guest->link.fd, POLLOUT, patience_deadline(guest), err)) {
-            drop_link(guest); /* a Cancel cannot follow half a frame */
-            return -1;
-        }
-    }
-    return 0;
+int guest_send_chunk(struct guest *guest, struct bytes data, struct error *err)
+{
+    struct bulk_head head = bulk_head(BULK_CHUNK, data.len);
+    return send_frame(guest, (struct bytes){ head.bytes, head.len }, data, err);
 }
 
 /* ---- Receiving ---- */
@@ -156,10 +171,23 @@ static void keep(UNUSED void *context, UNUSED void *memory)
 {
 }
 
+static Guest__Reply *reply_in_place(struct arena *arena, struct bytes data)
+{
+    Guest__Reply *reply = MESSAGE_NEW(arena, guest__reply);
+    reply->more = true;
+    reply->result_case = GUEST__REPLY__RESULT_DATA;
+    reply->data = (ProtobufCBinaryData){ data.len, (uint8_t *)data.data };
+    return reply;
+}
+
 static Guest__Reply *unpack(struct guest *guest, struct bytes body, enum reply_life life,
                             struct error *err)
 {
     arena_release(&guest->passing);
+    struct bytes data;
+    if (life == REPLY_PASSING && bulk_find(BULK_DATA, body, &data))
+        return reply_in_place(&guest->passing, data);
+
     struct allowance allowance =
         life == REPLY_KEPT
             ? (struct allowance){ guest->call->arena, &guest->call->guest_bytes, MAX_KEPT_BYTES }
@@ -190,7 +218,8 @@ static int fill_inbox(struct guest *guest, int64_t deadline, struct error *err)
     buffer_consume(&guest->inbox, guest->inbox_used);
     guest->inbox_used = 0;
     for (;;) {
-        size_t room = guest->inbox.len ? GUEST_DATA_MAX : READ_SIZE;
+        struct bytes begun = { guest->inbox.data, guest->inbox.len };
+        size_t room = frame_read_size(begun, READ_SIZE, GUEST_DATA_MAX + READ_SIZE);
         ssize_t got = read(guest->link.fd, buffer_reserve(&guest->inbox, room), room);
         if (got > 0) {
             buffer_commit(&guest->inbox, got);

@@ -38,7 +38,7 @@ struct guest {
 
 enum reply_life {
     REPLY_KEPT,    /* in the call's arena, of which guests may fill only so much */
-    REPLY_PASSING, /* until the next reply */
+    REPLY_PASSING, /* until the next reply, or the hang-up */
 };
 
 /* Audits the call. The result lives in the call's arena, and hangs up with it. NULL on failure. */
@@ -62,6 +62,8 @@ Guest__Reply *guest_glance(struct call *call, struct sandbox *sandbox,
 
 /* Sends what belongs to the request under way, or starts one on a new link. */
 int guest_send(struct guest *guest, const Guest__Request *request, struct error *err);
+/* Sends a Chunk that is not the last, of at most GUEST_DATA_MAX bytes, without copying it. */
+int guest_send_chunk(struct guest *guest, struct bytes data, struct error *err);
 /* Returns 1 with the next reply, 0 at the deadline, or -1. A broken link is ERR_CLOSED. */
 int guest_poll(struct guest *guest, int64_t deadline, enum reply_life life, Guest__Reply **out,
                struct error *err);

@@ -29,6 +29,11 @@ struct bytes {
     size_t len;
 };
 
+static inline struct bytes bytes_after(struct bytes bytes, size_t count)
+{
+    return (struct bytes){ (const char *)bytes.data + count, bytes.len - count };
+}
+
 static inline void memory_release(void *pointer)
 {
     free(*(void **)pointer);

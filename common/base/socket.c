@@ -131,8 +131,7 @@ int socket_dial(const char *address, int64_t deadline, int *out, struct error *e
         failure = fd < 0 ? errno : connect_by(fd, &endpoints[i], deadline);
         if (failure)
             continue;
-        if (endpoints[i].any.sa_family != AF_UNIX)
-            socket_tune(fd);
+        socket_tune(fd);
         *out = fd_take(&fd);
         return 0;
     }

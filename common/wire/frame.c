@@ -41,6 +41,17 @@ int frame_find(struct bytes input, size_t max_len, struct bytes *body, struct er
     return 1;
 }
 
+size_t frame_read_size(struct bytes input, size_t least, size_t most)
+{
+    uint32_t header;
+    if (input.len < sizeof header)
+        return least;
+    memcpy(&header, input.data, sizeof header);
+
+    size_t wanted = sizeof header + be32toh(header) + sizeof header;
+    return wanted > input.len + least ? MIN(wanted - input.len, most) : least;
+}
+
 int frame_send(int fd, const ProtobufCMessage *message, int64_t deadline, struct error *err)
 {
     auto_buffer struct buffer frame = { 0 };

@@ -17,6 +17,11 @@ int frame_append(struct buffer *out, const ProtobufCMessage *message, struct err
  * body->len bytes in; 0 if more must be read; -1 if the frame claims more than `max_len`.
  */
 int frame_find(struct bytes input, size_t max_len, struct bytes *body, struct error *err);
+/*
+ * How much to read next, given the incomplete `input`: at least `least`, and otherwise to just past
+ * the end of its frame, so that little is left to move once that is consumed.
+ */
+size_t frame_read_size(struct bytes input, size_t least, size_t most);
 
 /* For threads. These block as those of base/fd.h do. */
 

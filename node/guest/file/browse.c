@@ -163,16 +163,13 @@ static int send_range(struct session *session, int fd, const char *path, uint64_
     auto_free uint8_t *chunk = xmalloc(MIN(left, GUEST_DATA_MAX) + 1);
 
     while (left > 0) {
-        Guest__Reply reply = GUEST__REPLY__INIT;
         ssize_t got = pread(fd, chunk, MIN(left, GUEST_DATA_MAX), (off_t)offset);
 
         if (got < 0)
             return path_fail(err, "read", path);
         if (got == 0)
             return error_set(err, ERR_CONFLICT, "%s shrank while it was being read", path);
-        reply.result_case = GUEST__REPLY__RESULT_DATA;
-        reply.data = (ProtobufCBinaryData){ (size_t)got, chunk };
-        if (session_stream(session, &reply, err) < 0)
+        if (session_stream_data(session, (struct bytes){ chunk, (size_t)got }, err) < 0)
             return -1;
         offset += (uint64_t)got;
         left -= (uint64_t)got;

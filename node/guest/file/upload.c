@@ -80,16 +80,17 @@ static int open_upload(struct upload *upload, const struct account *user, struct
     return 0;
 }
 
-static int write_data(const struct upload *upload, ProtobufCBinaryData data, struct error *err)
+static int write_data(const void *context, struct bytes data, struct error *err)
 {
+    const struct upload *upload = context;
+
     while (data.len > 0) {
         ssize_t written = write(upload->fd, data.data, data.len);
         if (written < 0 && errno != EAGAIN)
             return path_fail(err, "write", upload->path);
         if (written < 0 && fd_wait(upload->fd, POLLOUT, deadline_in(STALL_MS), err) < 0)
             return error_wrap(err, "write %s", upload->path);
-        data.data += MAX(written, 0);
-        data.len -= (size_t)MAX(written, 0);
+        data = bytes_after(data, (size_t)MAX(written, 0));
     }
     return 0;
 }
@@ -97,17 +98,9 @@ static int write_data(const struct upload *upload, ProtobufCBinaryData data, str
 static int receive(struct session *session, const struct upload *upload, const Guest__Write *write,
                    struct error *err)
 {
-    if (write_data(upload, write->data, err) < 0)
+    if (write_data(upload, (struct bytes){ write->data.data, write->data.len }, err) < 0)
         return -1;
-    for (bool more = write->more; more;) {
-        auto_arena struct arena arena = { 0 };
-        const Guest__Chunk *chunk = session_next_chunk(session, &arena, err);
-
-        if (!chunk || write_data(upload, chunk->data, err) < 0)
-            return -1;
-        more = chunk->more;
-    }
-    return 0;
+    return write->more ? session_take_chunks(session, write_data, upload, err) : 0;
 }
 
 /* Applies what the request says of mode and attributes to `file`. */

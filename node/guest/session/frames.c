@@ -13,7 +13,9 @@ enum {
 
 bool session_fill(struct session *session)
 {
-    size_t room = session->in.len >= SMALL_READ ? LARGE_READ : SMALL_READ;
+    struct bytes input = { session->in.data, session->in.len };
+    size_t most = session->rank == RANK_STRANGER ? SMALL_READ : LARGE_READ;
+    size_t room = frame_read_size(input, SMALL_READ, most);
     ssize_t got = recv(session->socket.fd, buffer_reserve(&session->in, room), room, 0);
 
     if (got > 0)
@@ -23,19 +25,30 @@ bool session_fill(struct session *session)
     return got > 0;
 }
 
-void session_flush(struct session *session)
+struct bytes session_flush_with(struct session *session, struct bytes tail)
 {
-    if (session->out.len == 0)
-        return;
+    struct iovec parts[] = { { session->out.data, session->out.len },
+                             { (void *)tail.data, tail.len } };
+    struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_LEN(parts) };
 
-    ssize_t sent = send(session->socket.fd, session->out.data, session->out.len, MSG_NOSIGNAL);
-    if (sent >= 0) {
-        buffer_consume(&session->out, (size_t)sent);
-    } else if (errno != EAGAIN) {
+    ssize_t sent = sendmsg(session->socket.fd, &message, MSG_NOSIGNAL);
+    if (sent < 0 && errno == EAGAIN)
+        return tail;
+    if (sent < 0) {
         session_fill(session); /* a Cancel may have come before the connection broke */
         session->hung_up = true;
         buffer_release(&session->out);
+        return (struct bytes){ 0 };
     }
+    size_t of_queue = MIN((size_t)sent, session->out.len);
+    buffer_consume(&session->out, of_queue);
+    return bytes_after(tail, (size_t)sent - of_queue);
+}
+
+void session_flush(struct session *session)
+{
+    if (session->out.len > 0)
+        session_flush_with(session, (struct bytes){ "", 0 });
 }
 
 void session_queue(struct session *session, const Guest__Reply *reply)

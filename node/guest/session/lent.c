@@ -4,10 +4,12 @@
 
 #include "guest.h"
 #include "session/private.h"
+#include "wire/bulk.h"
+#include "wire/guest.h"
 
-static int flush_all(struct session *session, struct error *err)
+static int flush_all(struct session *session, struct bytes tail, struct error *err)
 {
-    for (session_flush(session); session->out.len > 0; session_flush(session))
+    while ((tail = session_flush_with(session, tail)).len > 0 || session->out.len > 0)
         if (fd_wait(session->socket.fd, POLLOUT, NO_DEADLINE, err) < 0)
             return -1;
     return session->hung_up ? error_set(err, ERR_CLOSED, "the client has gone") : 0;
@@ -78,33 +80,67 @@ static int check_not_cancelled(struct session *session, enum step *step, struct 
     return 0;
 }
 
-int session_stream(struct session *session, Guest__Reply *reply, struct error *err)
+static int stream_queued(struct session *session, struct bytes tail, struct error *err)
 {
     enum step step;
 
-    session_send(session, reply);
-    if (flush_all(session, err) < 0)
-        return -1;
-    return check_not_cancelled(session, &step, err);
+    return flush_all(session, tail, err) < 0 ? -1 : check_not_cancelled(session, &step, err);
 }
 
-const Guest__Chunk *session_next_chunk(struct session *session, struct arena *arena,
-                                       struct error *err)
+int session_stream(struct session *session, Guest__Reply *reply, struct error *err)
 {
-    const Guest__Request *request = NULL;
-    enum step step;
+    session_send(session, reply);
+    return stream_queued(session, (struct bytes){ "", 0 }, err);
+}
 
-    while (take_follow_up(session, arena, &step, &request, err) == 0) {
-        if (step == STEP_TAKEN && request->call_case == GUEST__REQUEST__CALL_CHUNK)
-            return request->chunk;
-        if (step == STEP_MUST_WAIT) {
-            error_format(err, ERR_INVALID, "another request came before the last chunk");
-            break;
-        }
-        if (step == STEP_NEEDS_INPUT && fd_wait(session->socket.fd, POLLIN, NO_DEADLINE, err) < 0)
-            break;
+int session_stream_data(struct session *session, struct bytes data, struct error *err)
+{
+    struct bulk_head head = bulk_head(BULK_DATA, data.len);
+
+    buffer_append(&session->out, head.bytes, head.len);
+    return stream_queued(session, data, err);
+}
+
+/* Passes on the bulk frames that come next, as far as they have come, from where they lie. */
+static int take_bulk(struct session *session, chunk_taker *take, const void *context,
+                     struct error *err)
+{
+    for (;;) {
+        struct bytes input = { session->in.data, session->in.len }, body, data;
+        int found = frame_find(input, GUEST_FRAME_MAX, &body, err);
+        if (found == 0 && session_fill(session))
+            continue;
+        if (found <= 0 || !bulk_find(BULK_CHUNK, body, &data))
+            return found < 0 ? -1 : 0;
+        if (take(context, data, err) < 0)
+            return -1;
+        buffer_consume(&session->in, FRAME_HEADER_LEN + body.len);
     }
-    return NULL;
+}
+
+int session_take_chunks(struct session *session, chunk_taker *take, const void *context,
+                        struct error *err)
+{
+    for (;;) {
+        auto_arena struct arena arena = { 0 };
+        const Guest__Request *request = NULL;
+        enum step step;
+
+        if (take_bulk(session, take, context, err) < 0 ||
+            take_follow_up(session, &arena, &step, &request, err) < 0)
+            return -1;
+        if (step == STEP_MUST_WAIT)
+            return error_set(err, ERR_INVALID, "another request came before the last chunk");
+        if (step == STEP_NEEDS_INPUT && fd_wait(session->socket.fd, POLLIN, NO_DEADLINE, err) < 0)
+            return -1;
+        if (step != STEP_TAKEN || request->call_case != GUEST__REQUEST__CALL_CHUNK)
+            continue;
+        const Guest__Chunk *chunk = request->chunk;
+        if (take(context, (struct bytes){ chunk->data.data, chunk->data.len }, err) < 0)
+            return -1;
+        if (!chunk->more)
+            return 0;
+    }
 }
 
 int session_await(struct session *session, int fd, struct error *err)

@@ -25,6 +25,8 @@ void session_queue(struct session *session, const Guest__Reply *reply);
 void session_queue_fault(struct session *session, const struct error *failure);
 /* Writes what the socket takes. */
 void session_flush(struct session *session);
+/* The same with `tail` behind what is queued. Returns what is left of it. */
+struct bytes session_flush_with(struct session *session, struct bytes tail);
 
 /* Queues the last reply, and forgets the request. */
 void session_conclude(struct session *session, const struct error *failure);

@@ -84,8 +84,11 @@ int session_take_socket(struct session *session, struct buffer *unread);
 int session_lend(struct session *session, request_handler *handler, struct error *err);
 /* Sends a reply with `more` set. */
 int session_stream(struct session *session, Guest__Reply *reply, struct error *err);
-/* The chunk lives in `arena`. */
-const Guest__Chunk *session_next_chunk(struct session *session, struct arena *arena,
-                                       struct error *err);
+/* The same for a `data` reply, without copying it. */
+int session_stream_data(struct session *session, struct bytes data, struct error *err);
+/* Passes the bytes of each Chunk to `take`, up to the last one. */
+typedef int chunk_taker(const void *context, struct bytes data, struct error *err);
+int session_take_chunks(struct session *session, chunk_taker *take, const void *context,
+                        struct error *err);
 /* Waits until `fd` is readable. */
 int session_await(struct session *session, int fd, struct error *err);
