@@ -124,10 +124,15 @@ def test_the_visitors_of_one_preview_give_way_too(cluster, sandbox, held):
     next(iter(sandbox.commands.run(f'python3 -uc "{deaf}"', background=True)))
     request = f"GET / HTTP/1.1\r\nHost: {sandbox.get_host(8000)}\r\n\r\n".encode()
     visitors = []
-    while not (answered := select.select(visitors, [], [], 0.02)[0]):
+
+    def first_answer():
         visitors.append(held(dial(cluster.port)))
         visitors[-1].sendall(request)
-    assert (len(visitors) >= SERVED, status_of(answered[0])) == (True, 429)
+        answered = select.select([each for each in visitors if not is_closed(each)], [], [], 0)[0]
+        return answered and answered[0].recv(12)
+
+    assert wait_until(first_answer, "a visitor to be refused") == b"HTTP/1.1 429"
+    assert len(visitors) > SERVED
     assert cluster.client(cluster.key).get("/v2/sandboxes").status_code == 200
 
 

@@ -56,12 +56,6 @@ char *take_text(struct bytes *input, struct arena *arena)
     return arena_memdup(arena, all.data, strnlen(all.data, all.len));
 }
 
-bool succeeds(ssize_t result, const struct error *err)
-{
-    assert(result >= 0 || (err->code && *err->message));
-    return result >= 0;
-}
-
 bool holds(const struct buffer *buffer, const void *data, size_t len)
 {
     return buffer->len == len && (len == 0 || memcmp(buffer->data, data, len) == 0);

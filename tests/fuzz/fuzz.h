@@ -19,7 +19,12 @@ char *take_line(struct bytes *input, struct arena *arena);
 char *take_text(struct bytes *input, struct arena *arena);
 
 /* Whether a call that returned `result` succeeded. A failure must have a code and a message. */
-bool succeeds(ssize_t result, const struct error *err);
+static inline bool succeeds(ssize_t result, const struct error *err)
+{
+    assert(result >= 0 || (err->code && *err->message));
+    return result >= 0;
+}
+
 bool holds(const struct buffer *buffer, const void *data, size_t len);
 
 /* A file in memory, positioned at its start. */

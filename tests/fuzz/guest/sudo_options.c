@@ -15,7 +15,7 @@ void fuzz(struct bytes input, struct arena *arena)
 
     /* Makes getopt forget the last input, as in a new process. */
     optind = 0;
-    getopt(1, words, "+");
+    (void)getopt(1, words, "+");
 
     struct sudo_command command;
     struct error err = { 0 };
