@@ -377,6 +377,8 @@ static int parse_from(struct parser *parser, const char *text, struct error *err
         return error_set(err, ERR_INVALID, "it takes one image or template");
     if (!(parser->out->base = resolve(parser, text_at(words, 0), err)))
         return -1;
+    if (!*parser->out->base)
+        return error_set(err, ERR_INVALID, "the image's name is empty: is an ARG unset?");
     if (text_equal(parser->out->base, "scratch"))
         return error_set(err, ERR_INVALID, "scratch is not supported: start from an image");
     parser->globals = parser->arguments;

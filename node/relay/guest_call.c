@@ -45,7 +45,7 @@ static int send_all(const struct call *call, struct buffer *outbox, struct error
 }
 
 /* NULL on failure, and if the guest refuses. Waiting comes first, or a guest that never pauses
- * would outlast both the deadline and a kill. */
+ * could outlast the deadline. */
 static Guest__Reply *receive(const struct call *call, struct arena *arena, struct error *err)
 {
     auto_buffer struct buffer inbox = { 0 };
