@@ -9,7 +9,7 @@ struct node_args {
     const char *node; /* id or name */
     const char *region;
     struct maybe_bool force;
-    struct maybe_int ttl_s;
+    struct maybe_int ttl_s, node_count;
 };
 
 struct node_detail {

@@ -1,4 +1,4 @@
-/* One-time tokens, and the nodes that join with them. */
+/* Tokens, and the nodes that join with them. */
 #include "base/id.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -16,6 +16,8 @@ static const struct field token_fields[] = {
       "Where the node will be; by default this host's region." },
     { "ttl_seconds", FIELD_INT, offsetof(struct node_args, ttl_s),
       "How long it may stay unused; an hour by default.", "ttlSeconds", 1, 30 * 24 * 3600 },
+    { "nodes", FIELD_INT, offsetof(struct node_args, node_count),
+      "How many nodes may join with it; one by default.", .min = 1, .max = 10000 },
     { 0 },
 };
 
@@ -37,7 +39,7 @@ static const struct field join_fields[] = {
 
 const struct action node_token_action = {
     "node.token",
-    "Make a token with which one node can join.",
+    "Make a token with which a node can join.",
     SCOPE_FLEET,
     token_fields,
     sizeof(struct node_args),
@@ -69,7 +71,8 @@ int node_token_make(struct call *call, const struct node_args *args, struct node
     if (!db || call_audit(call, db, NULL, out->region, err) < 0)
         return -1;
     return store_node_token_add(db, hash_of(call, out->token), out->region,
-                                VALUE_OR(args->ttl_s, DEFAULT_TTL_S) * 1000, &out->expires_ms, err);
+                                VALUE_OR(args->ttl_s, DEFAULT_TTL_S) * 1000,
+                                VALUE_OR(args->node_count, 1), &out->expires_ms, err);
 }
 
 static int check_host(const char *host, struct error *err)

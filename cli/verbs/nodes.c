@@ -8,7 +8,7 @@
 struct node_options {
     const char *region, *ttl;
     bool force, no_wait;
-    int64_t timeout_ms;
+    int64_t timeout_ms, node_count;
 };
 
 #define OPTION(member) offsetof(struct node_options, member), .flag_only = true
@@ -27,6 +27,8 @@ static int run_token(struct call *call, struct error *err)
     const struct node_options *options = call->options;
     auto_json json_t *body = json_object();
     auto_json json_t *made = NULL;
+    if (options->node_count)
+        json_object_set_new(body, "nodes", json_integer(options->node_count));
     if (json_put_text(body, "region", options->region, "--region", err) < 0 ||
         put_duration(body, "ttlSeconds", options->ttl, "--ttl", err) < 0 ||
         rest_call(call->client, "POST", "/nodes/tokens", body, &made, err) < 0)
@@ -213,6 +215,8 @@ static const struct setting token_settings[] = {
       .help = "Where the node will be; by default the API's region" },
     { "ttl", SETTING_TEXT, OPTION(ttl), .value_name = "TIME",
       .help = "How long the token may stay unused; 1h by default" },
+    { "nodes", SETTING_INT, OPTION(node_count), .min = 1, .max = 10000,
+      .help = "How many nodes may join with it; 1 by default" },
     { 0 },
 };
 
@@ -235,7 +239,7 @@ static const struct setting remove_settings[] = {
 const struct verb verb_node_token = {
     .name = "node token",
     .summary =
-        "Make a token with which one node can join\n"
+        "Make a token with which a node can join\n"
         "On the node: paddock-node --dir DIR --join API-URL --join-token TOKEN",
     WITH(token_settings),
     .run = run_token,

@@ -28,15 +28,15 @@ int store_node_register(struct store *db, const struct node_record *node, struct
 }
 
 int store_node_token_add(struct store *db, struct bytes hash, const char *region, int64_t life_ms,
-                         int64_t *expires_ms, struct error *err)
+                         int64_t node_count, int64_t *expires_ms, struct error *err)
 {
     static const char sql[] =
-        "WITH expired AS (DELETE FROM node_tokens WHERE expires_at < now())"
-        " INSERT INTO node_tokens (hash, region, expires_at) VALUES ($1, $2, now() + millis($3))"
-        " RETURNING unix_ms(expires_at)";
+        "WITH expired AS (DELETE FROM node_tokens WHERE expires_at < now() OR nodes_left = 0)"
+        " INSERT INTO node_tokens (hash, region, expires_at, nodes_left)"
+        " VALUES ($1, $2, now() + millis($3), $4) RETURNING unix_ms(expires_at)";
 
-    auto_result PGresult *rows =
-        store_query(db, sql, PARAMS(P_BYTES(hash), P_TEXT(region), P_INT(life_ms)), err);
+    auto_result PGresult *rows = store_query(
+        db, sql, PARAMS(P_BYTES(hash), P_TEXT(region), P_INT(life_ms), P_INT(node_count)), err);
     if (!rows)
         return -1;
     *expires_ms = row_int(&(struct row){ rows });
@@ -59,7 +59,8 @@ int store_node_token_spend(struct store *db, struct bytes hash, struct arena *ar
                            const char **region, struct error *err)
 {
     static const char sql[] =
-        "DELETE FROM node_tokens WHERE hash = $1 AND expires_at > now() RETURNING region";
+        "UPDATE node_tokens SET nodes_left = nodes_left - 1"
+        " WHERE hash = $1 AND expires_at > now() AND nodes_left > 0 RETURNING region";
     return read_region(store_query(db, sql, PARAMS(P_BYTES(hash)), err), arena, region, err);
 }
 

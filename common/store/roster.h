@@ -7,8 +7,8 @@
 int store_node_register(struct store *db, const struct node_record *node, struct error *err);
 
 int store_node_token_add(struct store *db, struct bytes hash, const char *region, int64_t life_ms,
-                         int64_t *expires_ms, struct error *err);
-/* Uses the token up and gives its region. ERR_NOT_FOUND if it is unknown, used or expired. */
+                         int64_t node_count, int64_t *expires_ms, struct error *err);
+/* Counts one node against it, and gives its region. ERR_NOT_FOUND if unknown, used or expired. */
 int store_node_token_spend(struct store *db, struct bytes hash, struct arena *arena,
                            const char **region, struct error *err);
 /* The region of a node that is not removed and has this credential, or ERR_NOT_FOUND. */

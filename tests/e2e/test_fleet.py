@@ -32,6 +32,21 @@ def failure_of(fleet, node, *arguments, token=None):
     return done.stderr
 
 
+def test_a_token_admits_as_many_nodes_as_it_was_made_for_even_at_once(fleet):
+    fleet.start().add_api()
+    token = fleet.cli("node", "token", "--nodes", "3").stdout.strip()
+
+    def join(name):
+        certificate = fleet.authority.self_signed(name)[0].read_text()
+        place = {"host": "127.0.0.1", "controlPort": 1, "streamPort": 2}
+        node = {"nodeID": name, "name": name, "credential": name * 32, "certificate": certificate}
+        return fleet.api.post("/nodes/join", json={"token": token, **node, **place}).status_code
+
+    with ThreadPoolExecutor() as pool:
+        assert sorted(pool.map(join, "abcde")) == [200, 200, 200, 401, 401]
+    assert fleet.api.post("/nodes/tokens", json={"nodes": 0}).status_code == 400
+
+
 @pytest.mark.sanitize
 def test_a_token_admits_one_node_which_then_has_a_credential_of_its_own(fleet):
     fleet.start_small()
@@ -60,7 +75,9 @@ def test_a_token_admits_one_node_which_then_has_a_credential_of_its_own(fleet):
         ([*join, "--advertise", "host:0"], fresh, "--advertise must be"),
     ]:
         assert words in failure_of(fleet, node, *arguments, token=token)
-    assert len(fleet.sql("SELECT 1 FROM node_tokens")) == 1, "a refused join spends no token"
+    assert len(fleet.sql("SELECT 1 FROM node_tokens WHERE nodes_left > 0")) == 1, (
+        "a refused join spends no token"
+    )
 
     sandbox = fleet.create()["sandboxID"]
     fleet.run(sandbox, "echo kept > note")
