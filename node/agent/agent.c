@@ -41,9 +41,21 @@ static int open_storage(struct agent *agent, struct error *err)
     return agent->transfers ? 0 : -1;
 }
 
+/* So that sandboxes can still resolve names after the agent's container has ended. */
+static int shelter_egress(void *cgroup_parent, pid_t pid, struct error *err)
+{
+    struct cgroup group;
+    cgroup_name_child(cgroup_parent, "egress", &group);
+    return cgroup_create(&group, NULL, err) < 0 ? -1 : cgroup_add_process(&group, pid, err);
+}
+
 static int open_host(struct agent *agent, struct error *err)
 {
     const struct agent_config *config = agent->config;
+    struct cgroup *parent = config->cgroup_parent ? &agent->cgroup_parent : NULL;
+    if (parent && cgroup_make_parent(CGROUP_ROOT, config->cgroup_parent, parent, err) < 0)
+        return error_wrap(err, "--cgroup-parent");
+
     auto_free char *egress_program = xasprintf("%s/paddock-egress", config->bin_dir);
     const struct network_config network = {
         .dir = agent->folder->network_path,
@@ -51,6 +63,8 @@ static int open_host(struct agent *agent, struct error *err)
         .allow = config->egress_allow,
         .deny = config->egress_deny,
         .resolvers = config->dns,
+        .on_egress_start = parent ? shelter_egress : NULL,
+        .context = parent,
     };
     if (network_open(&network, &agent->network, err) < 0)
         return -1;
@@ -66,6 +80,7 @@ static int open_host(struct agent *agent, struct error *err)
         .runtime = config->runtime,
         .extra_runtimes = config->extra_runtimes,
         .disk_overcommit = config->disk_overcommit,
+        .cgroup_parent = parent,
         .artifacts = agent->folder->artifacts,
         .network = agent->network,
         .gpus = agent->gpus,

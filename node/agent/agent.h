@@ -18,6 +18,7 @@ struct agent_config {
     const struct tls_pem *pem; /* NULL: both are plain */
     int64_t socket_group;
     const char *runtime, *extra_runtimes;
+    const char *cgroup_parent;
     int64_t memory_mib, disk_overcommit, workers, keep_ended_ms;
     const char *egress_allow, *egress_deny, *dns;
     struct pool_settings pool;

@@ -15,6 +15,7 @@
 #include "agent/server.h"
 #include "agent/workers.h"
 #include "depot/depot.h"
+#include "process/cgroup.h"
 #include "relay/relay.h"
 
 /* Each has its own workers, so that a queue of one kind of work never delays another. */
@@ -32,6 +33,7 @@ enum lane {
 struct agent {
     const struct agent_config *config;
     struct node_folder *folder;
+    struct cgroup cgroup_parent; /* only with --cgroup-parent */
     struct network *network;
     struct gpus *gpus;
     struct instance_host *host;

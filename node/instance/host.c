@@ -119,7 +119,9 @@ static int host_init(struct instance_host *host, const struct instance_host_conf
 
     if (read_boot_id(host->boot_id, err) < 0)
         return -1;
-    if (cgroup_find_parent(CGROUP_ROOT, &host->cgroup_parent, err) < 0)
+    if (config->cgroup_parent)
+        host->cgroup_parent = *config->cgroup_parent;
+    else if (cgroup_find_parent(CGROUP_ROOT, &host->cgroup_parent, err) < 0)
         return error_set(err, err->code, "%s; " CGROUP_REMEDY, err->message);
     return open_runtimes(host, config, err);
 }

@@ -23,6 +23,7 @@
 #define INSTANCE_SECRET_SIZE 65 /* hex digits, sent as they are, and a terminator */
 #define INSTANCE_DISK_OVERCOMMIT 50
 
+struct cgroup;
 struct network;
 
 /* ---- The host ---- */
@@ -40,7 +41,8 @@ struct instance_host_config {
      * promises add up to this many times the space that is really free. 0:
      * INSTANCE_DISK_OVERCOMMIT. */
     uint32_t disk_overcommit;
-    struct artifact_store *artifacts; /* these must outlive the host */
+    const struct cgroup *cgroup_parent; /* NULL: as cgroup_find_parent has it */
+    struct artifact_store *artifacts;   /* these must outlive the host */
     struct network *network;
     const struct gpus *gpus; /* may be NULL */
 };

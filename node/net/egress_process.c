@@ -192,11 +192,14 @@ int egress_process_ensure(const struct network_config *config, int router, struc
         return error_system(err, "write %s/" LOCK_FILE, config->dir);
     if (start_process(config, router, lock, err) < 0)
         return -1;
-    int started = find_process(lock);
+    pid_t pid = lock_holder(lock);
+    auto_fd int started = find_process(lock);
     if (started < 0)
         return error_set(err, ERR_INTERNAL, "paddock-egress ended at once; see %s/" LOG_FILE,
                          config->dir);
-    return started;
+    if (config->on_egress_start && config->on_egress_start(config->context, pid, err) < 0)
+        return -1;
+    return fd_take(&started);
 }
 
 int egress_process_stop(const char *dir, struct error *err)

@@ -170,6 +170,8 @@ int network_open(const struct network_config *config, struct network **out, stru
         .allow = keep_text(net, config->allow),
         .deny = keep_text(net, config->deny),
         .resolvers = keep_text(net, config->resolvers),
+        .on_egress_start = config->on_egress_start,
+        .context = config->context,
     };
 
     if (bring_up(net, err) < 0) {

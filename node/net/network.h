@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "policy/egress.h"
 
@@ -30,6 +31,9 @@ struct network_config {
     const char *allow;          /* --egress-allow: private ranges that sandboxes may reach */
     const char *deny;           /* --egress-deny: further ranges to close; beats `allow` */
     const char *resolvers;      /* --dns: ADDRESS[:PORT]; empty follows /etc/resolv.conf */
+    /* May be NULL. Gets each new paddock-egress, on any thread; `context` outlives the network. */
+    int (*on_egress_start)(void *context, pid_t pid, struct error *err);
+    void *context;
 };
 
 enum network_device {

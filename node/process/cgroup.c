@@ -1,6 +1,7 @@
 #include "process/cgroup.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
@@ -16,6 +17,7 @@
 
 #define CPU_PERIOD_US 100000
 #define FILE_MAX_BYTES (4 * MIB)
+#define PARENT_NAME_MAX 64
 
 static const struct hierarchy {
     const char *controller; /* as /proc/self/cgroup lists it */
@@ -68,7 +70,7 @@ static const char *own_group(struct arena *arena, const char *memberships, const
     return "/";
 }
 
-static int find_v1_parent(const char *root, struct cgroup *out, struct error *err)
+static int find_v1_parent(const char *root, bool at_top, struct cgroup *out, struct error *err)
 {
     auto_arena struct arena arena = { 0 };
     auto_buffer struct buffer memberships = { 0 };
@@ -88,26 +90,37 @@ static int find_v1_parent(const char *root, struct cgroup *out, struct error *er
             return error_set(err, ERR_UNSUPPORTED, "no writable cgroup %s controller at %s",
                              hierarchy->controller, top);
         /* In a container, the top of the mount may already be our own group. */
-        bool nests = !hierarchy->only_tracks && !text_equal(own, "/") && access(below, F_OK) == 0;
+        bool nests =
+            !at_top && !hierarchy->only_tracks && !text_equal(own, "/") && access(below, F_OK) == 0;
         if (!text_copy(out->dirs[role], CGROUP_PATH_SIZE - 32, nests ? below : top))
             return error_set(err, ERR_UNSUPPORTED, "the cgroup path %s is too long", below);
     }
     return 0;
 }
 
-int cgroup_find_parent(const char *root, struct cgroup *out, struct error *err)
+static int enable_v2_controllers(const struct cgroup *group, struct error *err)
+{
+    if (write_file(group, CGROUP_MEMORY, "cgroup.subtree_control", "+cpu +memory +pids", err) < 0)
+        return error_wrap(err, "enable the cpu, memory and pids cgroup controllers");
+    return 0;
+}
+
+static int find_parent(const char *root, bool at_top, struct cgroup *out, struct error *err)
 {
     auto_free char *control = xasprintf("%s/cgroup.subtree_control", root);
 
     *out = (struct cgroup){ .is_v2 = access(control, F_OK) == 0 };
     if (!out->is_v2)
-        return find_v1_parent(root, out, err);
+        return find_v1_parent(root, at_top, out, err);
 
     for (size_t role = 0; role <= CGROUP_FREEZER; role++)
         text_copy(out->dirs[role], CGROUP_PATH_SIZE, root);
-    if (file_poke(AT_FDCWD, control, "+cpu +memory +pids", err) < 0)
-        return error_wrap(err, "enable the cpu, memory and pids cgroup controllers");
-    return 0;
+    return enable_v2_controllers(out, err);
+}
+
+int cgroup_find_parent(const char *root, struct cgroup *out, struct error *err)
+{
+    return find_parent(root, false, out, err);
 }
 
 void cgroup_name_child(const struct cgroup *parent, const char *name, struct cgroup *out)
@@ -154,13 +167,73 @@ static int set_limits(const struct cgroup *group, const struct cgroup_limits *li
     return 0;
 }
 
-int cgroup_create(const struct cgroup *group, const struct cgroup_limits *limits, struct error *err)
+static int make_dirs(const struct cgroup *group, struct error *err)
 {
     for (size_t role = 0; role < CGROUP_ROLE_COUNT; role++) {
         if (*group->dirs[role] && mkdir(group->dirs[role], 0755) < 0 && errno != EEXIST)
             return error_system(err, "make cgroup %s", group->dirs[role]);
     }
-    return set_limits(group, limits, err);
+    return 0;
+}
+
+int cgroup_create(const struct cgroup *group, const struct cgroup_limits *limits, struct error *err)
+{
+    if (make_dirs(group, err) < 0)
+        return -1;
+    return limits ? set_limits(group, limits, err) : 0;
+}
+
+static bool shares_hierarchy(const struct cgroup *group, const char *path)
+{
+    struct stat ours, other;
+    for (size_t role = 0; role < CGROUP_ROLE_COUNT; role++) {
+        if (stat(group->dirs[role], &ours) == 0 && stat(path, &other) == 0 &&
+            ours.st_dev == other.st_dev)
+            return true;
+    }
+    return false;
+}
+
+/* Children stay in our groups of the v1 hierarchies that we make none in. runc would find them in
+ * `devices`, and kill them with our container. */
+static int leave_other_hierarchies(const char *root, const struct cgroup *group, struct error *err)
+{
+    auto_free char *pattern = xasprintf("%s/*/cgroup.procs", root);
+    glob_t tops = { 0 };
+    glob(pattern, 0, NULL, &tops);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < tops.gl_pathc; i++) {
+        if (!shares_hierarchy(group, tops.gl_pathv[i]))
+            result = file_poke(AT_FDCWD, tops.gl_pathv[i], "0", err);
+    }
+    globfree(&tops);
+    return result;
+}
+
+int cgroup_make_parent(const char *root, const char *name, struct cgroup *out, struct error *err)
+{
+    name += *name == '/';
+    if (!*name || *name == '.' || strchr(name, '/') || strlen(name) > PARENT_NAME_MAX)
+        return error_set(err, ERR_INVALID, "give one name of up to %d characters, such as paddock",
+                         PARENT_NAME_MAX);
+
+    struct cgroup top;
+    if (find_parent(root, true, &top, err) < 0)
+        return -1;
+    cgroup_name_child(&top, name, out);
+    if (make_dirs(out, err) < 0)
+        return -1;
+    return out->is_v2 ? enable_v2_controllers(out, err) : leave_other_hierarchies(root, out, err);
+}
+
+int cgroup_add_process(const struct cgroup *group, pid_t pid, struct error *err)
+{
+    auto_free char *text = xasprintf("%d", pid);
+    for (size_t role = 0; role < CGROUP_ROLE_COUNT; role++) {
+        if (*group->dirs[role] && write_file(group, role, "cgroup.procs", text, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int cgroup_enter(const struct cgroup *group)

@@ -49,13 +49,20 @@ struct cgroup_usage {
 /* Where new groups go: below this process's own on v1, and at the top on v2, where a group that has
  * processes cannot have limited children. `root` is CGROUP_ROOT but in tests. */
 int cgroup_find_parent(const char *root, struct cgroup *out, struct error *err);
+/* Instead, a group of this name at the top, where nothing ends with this process's unit or
+ * container. It is made if missing, and never removed. On v1, this process moves to the top of
+ * every hierarchy that has no role. */
+int cgroup_make_parent(const char *root, const char *name, struct cgroup *out, struct error *err);
 /* Only names it. */
 void cgroup_name_child(const struct cgroup *parent, const char *name, struct cgroup *out);
 
+/* `limits` may be NULL. Succeeds if the group exists. */
 int cgroup_create(const struct cgroup *group, const struct cgroup_limits *limits,
                   struct error *err);
 /* Moves a single-threaded caller in. Safe between fork and exec; fails with errno. */
 int cgroup_enter(const struct cgroup *group);
+/* Moves another process in, with all its threads. */
+int cgroup_add_process(const struct cgroup *group, pid_t pid, struct error *err);
 
 int cgroup_freeze(const struct cgroup *group, struct error *err);
 /* Does not wait for the processes to stop. */

@@ -67,6 +67,22 @@ Test(cgroup, version_2_gets_its_own_file_names_and_units)
     cr_assert(usage.oom_kills == 2 && usage.refused_forks == 7);
 }
 
+Test(cgroup, a_named_parent_lies_at_the_top_and_hands_its_controllers_on)
+{
+    scratch_write("v2/cgroup.subtree_control", "");
+    scratch_write("v2/paddock/cgroup.subtree_control", "");
+
+    struct cgroup parent;
+    assert_ok(cgroup_make_parent("v2", "/paddock", &parent, &err));
+    cr_assert_str_eq(parent.dirs[CGROUP_PIDS], "v2/paddock");
+    scratch_expect("v2/cgroup.subtree_control", "+cpu +memory +pids");
+    scratch_expect("v2/paddock/cgroup.subtree_control", "+cpu +memory +pids");
+
+    static const char *const bad[] = { "", "/", "..", "a/b" };
+    for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+        assert_fails(cgroup_make_parent("v2", bad[i], &parent, &err) < 0, ERR_INVALID, "one name");
+}
+
 Test(cgroup, a_host_without_controllers_is_told_which)
 {
     struct cgroup parent;
