@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "complete.h"
 #include "handoff/verbs.h"
 #include "mcp/verbs.h"
 #include "output.h"
@@ -14,6 +15,7 @@ static const struct verb *const verbs[] = {
 #ifndef PADDOCK_CLIENT_ONLY
     &verb_up,
     &verb_down,
+    &verb_prepare,
     &verb_backup,
     &verb_restore,
     &verb_doctor,
@@ -110,15 +112,6 @@ static size_t list_verbs(FILE *out, const char *group)
     return listed;
 }
 
-/* How many of `words`, which NULL ends, spell out `name`. 0 if they do not. */
-static int match_name(const char *name, char **words)
-{
-    const char *rest = name ? text_after(name, words[0]) : NULL;
-    if (rest && !*rest)
-        return 1;
-    return rest && *rest == ' ' && text_equal(rest + 1, words[1]) ? 2 : 0;
-}
-
 static bool asks_for_help(const char *word)
 {
     return text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
@@ -126,8 +119,10 @@ static bool asks_for_help(const char *word)
 
 static int dispatch(const char *program, int count, char **words)
 {
+    if (text_equal(words[0], "--complete"))
+        return complete_main(verbs, ARRAY_LEN(verbs), words + 1);
     for (size_t i = 0; i < ARRAY_LEN(verbs); i++) {
-        int used = MAX(match_name(verbs[i]->name, words), match_name(verbs[i]->alias, words));
+        int used = verb_match(verbs[i], words);
         if (used)
             return verb_main(verbs[i], program, count - used + 1, words + used - 1);
     }

@@ -22,7 +22,20 @@ static const struct setting common_settings[] = {
       .value_name = "FILE", .help = "Trust this CA for an https:// URL" },
 };
 
-static const struct setting *all_settings(const struct verb *verb, struct arena *arena)
+static int match_name(const char *name, char *const *words)
+{
+    const char *rest = name ? text_after(name, words[0]) : NULL;
+    if (rest && !*rest)
+        return 1;
+    return rest && *rest == ' ' && text_equal(rest + 1, words[1]) ? 2 : 0;
+}
+
+int verb_match(const struct verb *verb, char *const *words)
+{
+    return MAX(match_name(verb->name, words), match_name(verb->alias, words));
+}
+
+const struct setting *verb_settings(const struct verb *verb, struct arena *arena)
 {
     size_t count = 0;
     while (verb->settings && verb->settings[count].name)
@@ -64,7 +77,7 @@ static int parse_and_run(const struct verb *verb, int argc, char **argv, struct 
         .command = arena_printf(call->arena, "paddock %s", verb->name),
         .operands = verb->operands,
         .summary = verb->summary,
-        .settings = all_settings(verb, call->arena),
+        .settings = verb_settings(verb, call->arena),
         .flags_end_after = verb->flags_end_after,
     };
     struct common_options *common = arena_alloc(call->arena, sizeof *common + verb->options_size);

@@ -32,5 +32,10 @@ struct verb {
     int (*run)(struct call *call, struct error *err);
 };
 
+/* How many of `words`, which NULL ends, spell out its name or alias. 0 if they do not. */
+int verb_match(const struct verb *verb, char *const *words);
+/* Its own settings, and those that all verbs share. */
+const struct setting *verb_settings(const struct verb *verb, struct arena *arena);
+
 /* `argv[0]` is the last word of the verb's name. Prints any error, and returns the exit status. */
 int verb_main(const struct verb *verb, const char *program, int argc, char **argv);

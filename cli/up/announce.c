@@ -2,6 +2,8 @@
 
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/encoding.h"
@@ -74,6 +76,25 @@ static void print_next_steps(const struct layout *layout, const char *url, int p
     fd_write_all(STDOUT_FILENO, text.data, text.len, NO_DEADLINE, &(struct error){ 0 });
 }
 
+/* sd_notify(3), for a unit of Type=notify. */
+static int notify_service_manager(struct error *err)
+{
+    static const char ready[] = "READY=1";
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    if (text_is_empty(path))
+        return 0;
+    text_copy(address.sun_path, sizeof address.sun_path, path);
+    socklen_t len = offsetof(struct sockaddr_un, sun_path) + strlen(address.sun_path);
+    if (*path == '@')
+        address.sun_path[0] = '\0';
+
+    auto_fd int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&address, len) < 0)
+        return error_system(err, "notify the service manager at %s", path);
+    return 0;
+}
+
 int announce_ready(const struct layout *layout, int port, const char *api_key, int *lock,
                    struct error *err)
 {
@@ -85,6 +106,9 @@ int announce_ready(const struct layout *layout, int port, const char *api_key, i
         account_write_file(account_of_caller(), layout_path(layout, "env"), env, err) < 0)
         return -1;
     print_next_steps(layout, url, port, program);
+    struct error unheard;
+    if (notify_service_manager(&unheard) < 0)
+        output_notice("%s", unheard.message);
     return 0;
 }
 

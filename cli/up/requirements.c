@@ -83,7 +83,8 @@ int require_template(const char *cache_dir, struct error *err)
         closedir(templates);
     if (!found)
         return error_set(err, ERR_NOT_FOUND,
-                         "no template in %s: run ops/up, which builds the base template", path);
+                         "no template in %s: run 'sudo paddock prepare', or ops/up in a checkout",
+                         path);
     return 0;
 }
 

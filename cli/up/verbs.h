@@ -3,4 +3,4 @@
 
 #include "verb.h"
 
-extern const struct verb verb_up, verb_down, verb_backup, verb_restore, verb_doctor;
+extern const struct verb verb_up, verb_down, verb_prepare, verb_backup, verb_restore, verb_doctor;

@@ -15,5 +15,4 @@ set(recipes ${PROJECT_SOURCE_DIR}/ops/templates)
 file(GLOB names RELATIVE ${recipes} CONFIGURE_DEPENDS ${recipes}/*/manifest.json)
 list(TRANSFORM names REPLACE "(.*)/manifest.json" "\"\\1\"")
 list(JOIN names "," names)
-set_source_files_properties(recipe.c PROPERTIES COMPILE_DEFINITIONS
-                            "RECIPE_FOLDER=\"${recipes}\";RECIPE_NAMES=${names}")
+set_source_files_properties(recipe.c PROPERTIES COMPILE_DEFINITIONS "RECIPE_NAMES=${names}")

@@ -11,8 +11,3 @@ bool recipe_exists(const char *name)
     }
     return false;
 }
-
-const char *recipe_builder(void)
-{
-    return RECIPE_FOLDER "/build";
-}

@@ -4,5 +4,3 @@
 #include <stdbool.h>
 
 bool recipe_exists(const char *name);
-/* The script that builds one, in the checkout that this program was compiled from. */
-const char *recipe_builder(void);

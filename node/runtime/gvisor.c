@@ -96,7 +96,7 @@ static struct runtime *gvisor_open(const struct runtime_config *config, const ch
     *gvisor = (struct gvisor){ .runtime.ops = &gvisor_ops, .boot_fd = -1, .guest_fd = -1 };
 
     if (find_runsc(gvisor, config->cache_dir, err) < 0)
-        *remedy = "run ops/fetch-runsc";
+        *remedy = "run 'sudo paddock prepare'";
     else if (runtime_check_user_namespaces(err) < 0)
         *remedy = RUNTIME_USER_NAMESPACE_REMEDY;
     else if (load_program(config->bin_dir, "paddock-boot", &gvisor->boot_fd, err) < 0 ||

@@ -39,10 +39,11 @@ def test_every_verb_has_help_and_is_in_the_manual(paddock, pytestconfig):
     manual = (pytestconfig.rootpath / "../../docs/cli.md").read_text()
     verbs = re.findall(r"^  (\S+(?: \S+)?)  ", paddock("--help"), re.MULTILINE)
     assert {"up", "create", "exec", "snapshot list"} <= set(verbs)
+    local = {"up", "down", "prepare", "backup", "restore", "login", "logout"}
     for verb in verbs:
         usage = paddock(*verb.split(), "--help")
         assert usage.startswith(f"Usage: paddock {verb} ")
-        assert ("--json" in usage) == (verb not in ("up", "down", "login", "logout"))
+        assert ("--json" in usage) == (verb not in local)
         assert f"`{verb}" in manual
     assert re.fullmatch(r"paddock \d+\.\d+\.\d+", paddock("--version"))
 

@@ -140,7 +140,7 @@ def test_the_client_builds_alone_and_for_macos(cluster, laptop, tmp_path):
     commands = json.loads((build / "compile_commands.json").read_text())
     flags = {word for entry in commands for word in entry["command"].split() if word[:2] == "-I"}
     sources = [entry["file"] for entry in commands]
-    defined = ["PADDOCK_CLIENT_ONLY", 'PADDOCK_VERSION="0"', 'RECIPE_FOLDER=""', 'RECIPE_NAMES=""']
+    defined = ["PADDOCK_CLIENT_ONLY", 'PADDOCK_VERSION="0"', 'RECIPE_NAMES=""']
     run(
         *(sys.executable, "-m", "ziglang", "cc", "-target", "aarch64-macos", "-g0", "-O0"),
         *("-Werror", f"-I{headers}", *flags, *(f"-D{name}" for name in defined), *sources),

@@ -89,12 +89,12 @@ int kit_open(struct kit *kit, const struct runtime_config *config, const char **
     if (!(kit->tsc_khz = measure_tsc_khz()))
         return error_set(err, ERR_UNSUPPORTED, "it needs an x86-64 host");
 
-    *remedy = "run ops/fetch-microvm";
+    *remedy = "run 'sudo paddock prepare'";
     if (read_label(kit, "id", &kit->id, err) < 0 ||
         read_label(kit, "series", &kit->series, err) < 0)
         return -1;
 
-    *remedy = "delete that folder and run ops/fetch-microvm";
+    *remedy = "delete that folder and run 'sudo paddock prepare'";
     if (access(arena_printf(&kit->arena, "%s" KIT_QEMU, kit->root), F_OK) < 0 ||
         access(arena_printf(&kit->arena, "%s" KIT_KERNEL, kit->root), F_OK) < 0)
         return error_set(err, ERR_UNSUPPORTED, "%s is incomplete", kit->root);
