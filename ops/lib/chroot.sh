@@ -11,6 +11,7 @@ NETWORK_VARIABLES=(http_proxy https_proxy no_proxy PIP_INDEX_URL PIP_DEFAULT_TIM
 enter_image() {
     local root=$1 device
     shift
+    mount --bind "$root" "$root" # so that the command can make mount namespaces of its own
     mount -t proc proc "$root/proc"
     mount -t tmpfs -o mode=755 dev "$root/dev"
     mkdir -m 1777 "$root/dev/shm" "$root/dev/pts"

@@ -56,8 +56,8 @@ link_atomically() {
     mv -T "$CACHE/.link.$$" "$2"
 }
 
-# bootstrap_debian FOLDER [MMDEBSTRAP OPTIONS]: installs Debian 13 there. Nothing of the host's
-# environment but its proxy is passed on, and the mounts end with the private namespace.
+# bootstrap_debian FOLDER [MMDEBSTRAP OPTIONS]: installs Debian 13, or $DEBIAN_SUITE, there. Nothing
+# of the host's environment but its proxy is passed on, and the mounts end with the namespace.
 bootstrap_debian() {
     local folder=$1
     shift
@@ -65,5 +65,5 @@ bootstrap_debian() {
         ${http_proxy:+"http_proxy=$http_proxy"} ${https_proxy:+"https_proxy=$https_proxy"} \
         unshare --mount mmdebstrap --mode=root --format=directory \
         --keyring=/usr/share/keyrings/debian-archive-keyring.gpg "$@" \
-        trixie "$folder" ${PADDOCK_DEBIAN_MIRROR:+"$PADDOCK_DEBIAN_MIRROR"} </dev/null
+        "${DEBIAN_SUITE:-trixie}" "$folder" ${PADDOCK_DEBIAN_MIRROR:+"$PADDOCK_DEBIAN_MIRROR"} </dev/null
 }

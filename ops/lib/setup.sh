@@ -54,10 +54,3 @@ build() {
     configure "$preset" "$folder"
     as_owner cmake --build "$REPO/$folder" --parallel "$(nproc)" ${1:+--target "$@"}
 }
-
-# Puts what the node starts sandboxes from into the cache.
-fill_cache() {
-    "$REPO/ops/fetch-runsc"
-    "$REPO/ops/fetch-microvm"
-    "$REPO/ops/templates/build" base
-}

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# The Python and JavaScript packages that tests and linters use. Each set is installed into the
-# cache under the hash of its lock file, so that all clones share it.
+# The Python, JavaScript and conda-forge packages that tests and linters use. Each set is installed
+# into the cache under the hash of what defines it, so that all clones share it.
 
 install_python_packages() {
     /usr/bin/python3 -m venv "$1"
@@ -23,6 +23,25 @@ provide() (
     mkdir -p "$2"
     "install_$1_packages" "$2"
     touch "$2/.complete"
+)
+
+# fetch_conda NAME PACKAGE...: puts their programs into $CACHE/test/NAME/bin.
+fetch_conda() (
+    name=$1 folder=$CACHE/test/$1
+    shift
+    stamp=$folder/.$(digest <<<"$*")
+    [[ ! -e $stamp ]] || return 0
+    umask 022
+    lock "$name"
+    [[ ! -e $stamp ]] || return 0
+    command -v micromamba >/dev/null || die "the tests need micromamba on PATH, to fetch $*"
+
+    say "Fetching $*"
+    scratch "$name"
+    rm -rf "$folder"
+    micromamba create --quiet --yes --root-prefix "$SCRATCH" --prefix "$folder" --always-copy \
+        --override-channels --channel conda-forge "$@"
+    touch "$stamp"
 )
 
 # Puts pytest, ruff, mypy, Node 22, eslint, tsc and the e2b CLI on PATH.

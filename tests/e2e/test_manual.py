@@ -25,8 +25,12 @@ RUN_ELSEWHERE = {
     ("docs/backup.md",): "test_backup.py",
     ("docs/clients.md", "--preset client"): "test_login.py",
     ("docs/fleet-guide.md",): "test_fleet_guide.py",
+    ("docs/deployment.md", "paddock create"): "package/test_installed_job.py",
+    ("docs/deployment.md", "/etc/default"): "package/test_systemd.py",
+    ("docs/kubernetes.md",): "package/test_kubernetes.py",
 }
 NOT_RUN = {
+    ("docs/install.md",): "it would install here; ops/lib/package.sh does the same elsewhere",
     ("CONTRIBUTING.md", "ops/test"): "it starts this very suite",
     ("docs/testing.md", "ops/test"): "it starts this very suite",
     ("docs/testing.md", "ops/fuzz"): "it is a stage of its own",
@@ -217,6 +221,7 @@ def test_paths_in_the_tree_exist():
 
 
 FOREIGN_FLAGS = {"--resume", "--cd", "--stage", "--intent-to-add", "--preserve-env"}
+FOREIGN_FLAGS |= {"--detach", "--rm"}  # Docker's
 
 
 def test_flags_and_variables_exist(cluster):

@@ -75,8 +75,11 @@ class Cluster:
             )
         wait_until(lambda: env_file.exists() or up.poll() is not None, "paddock up", PATIENCE_S)
         assert up.poll() is None, f"paddock up exited with {up.returncode}\n{self.logs()}"
+        return self.connect()
 
-        words = shlex.split(env_file.read_text(), comments=True)
+    def connect(self) -> "Cluster":
+        """Makes the clients from D/env, whoever runs `paddock up`."""
+        words = shlex.split((self.dir / "env").read_text(), comments=True)
         self.settings = dict(word.split("=", 1) for word in words if word != "export")
         self.key = self.settings["PADDOCK_API_KEY"]
         self.api = self.client(self.key)
