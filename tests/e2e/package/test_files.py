@@ -54,7 +54,7 @@ def pages():
     yield "paddock", [verb.split() for verb in verbs]
     yield "paddock-api", [[], ["bootstrap"]]
     yield "paddock-scheduler", [[]]
-    yield "paddock-node", [[], ["purge"], ["doctor"]]
+    yield "paddock-node", [[], ["purge"], ["export"], ["doctor"]]
 
 
 def test_man_pages_hold_every_verb_flag_and_variable():
