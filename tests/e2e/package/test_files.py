@@ -52,7 +52,7 @@ def test_the_package_has_what_a_prefix_has_and_nothing_that_others_may_write():
 def pages():
     verbs = re.findall(r"^  (\S+(?: \S+)?)  ", help_of("paddock"), re.MULTILINE)
     yield "paddock", [verb.split() for verb in verbs]
-    yield "paddock-api", [[], ["bootstrap"]]
+    yield "paddock-api", [[], ["bootstrap"], ["restored"]]
     yield "paddock-scheduler", [[]]
     yield "paddock-node", [[], ["purge"], ["export"], ["doctor"]]
 
