@@ -10,6 +10,7 @@
 
 #define CHUNK_LEN (128 * KIB)
 #define CONTROL_D "\x04"
+#define END_AGAIN_MS 500
 
 /*
  * Input travels in long requests rather than in a call per chunk, each of which would cost a round
@@ -38,6 +39,7 @@ void input_release(struct input *input)
     buffer_release(&input->unsent);
     input->fd = -1;
     input->must_close = false;
+    input->end_every_ms = 0;
 }
 
 bool input_wants_more(const struct input *input)
@@ -52,6 +54,17 @@ static void enqueue(struct input *input, const char *data, size_t len)
     auto_json json_t *event =
         json_pack("{s:{s:{s:s}}}", "data", "input", input->is_pty ? "pty" : "stdin", encoded.data);
     connect_frame(&input->unsent, event);
+}
+
+/*
+ * A terminal's end does not last: one reader uses it up, and a shell that is still starting loses
+ * it. So it is typed again, ever less often.
+ */
+static void type_control_d(struct input *input, int64_t again_in_ms)
+{
+    enqueue(input, CONTROL_D, 1);
+    input->end_every_ms = again_in_ms;
+    input->end_again = deadline_in(again_in_ms);
 }
 
 int input_read(struct input *input, struct error *err)
@@ -70,7 +83,7 @@ int input_read(struct input *input, struct error *err)
     input->fd = -1;
     input->must_close = !input->is_pty;
     if (input->is_pty)
-        enqueue(input, CONTROL_D, 1);
+        type_control_d(input, END_AGAIN_MS);
     return 0;
 }
 
@@ -136,6 +149,8 @@ static void begin_closing(struct input *input, json_int_t pid)
 
 void input_advance(struct input *input, json_int_t pid)
 {
+    if (input->end_every_ms && deadline_left_ms(input->end_again) == 0)
+        type_control_d(input, 2 * input->end_every_ms);
     if (input->state == INPUT_IDLE && input->unsent.len > 0) {
         begin_sending(input, pid);
     } else if (input->state == INPUT_IDLE && input->must_close) {

@@ -143,6 +143,12 @@ def test_exec_says_when_its_sandbox_is_killed(cluster, spawn, box):
 
 
 @pytest.mark.sanitize
+def test_a_shell_ends_with_its_input_though_another_reader_used_that_up(spawn, box):
+    process = spawn("shell", box)
+    output, _ = process.communicate(b"cat; echo $((6 * 7))\n", timeout=60)
+    assert (process.returncode, b"42" in output) == (0, True)
+
+
 def test_shell_is_a_terminal(spawn, box):
     def resize(rows, columns):
         fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
