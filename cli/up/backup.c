@@ -109,9 +109,11 @@ static int run_backup(struct call *call, struct error *err)
     struct layout layout;
     const char *file;
     umask(022);
-    if (require_root("backup", err) < 0 ||
-        layout_init(&layout, call->arena, options->dir, err) < 0 ||
-        require_trusted_folder(layout.dir, err) < 0 ||
+    if (require_root("backup", err) < 0)
+        return -1;
+    if (layout_init(&layout, call->arena, options->dir, err) < 0)
+        return error_wrap(err, "give the --dir that 'paddock up' has");
+    if (require_trusted_folder(layout.dir, err) < 0 ||
         archive_locate(call->arena, call->operands[0], &file, err) < 0)
         return -1;
 

@@ -1,5 +1,6 @@
 /* All is unpacked, loaded and checked aside. Only then is it moved into place, the database last.
  */
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@
 #include "up/verbs.h"
 
 #define STAGE "restore.new"
+#define NODE_RECORDS "node/sandboxes"
 
 struct restore_options {
     const char *dir;
@@ -138,6 +140,17 @@ static int restore(struct supervisor *supervisor, const char *file, struct error
     return install(&stage, target, err);
 }
 
+/* A folder that no node has run in would pass for one that survived, and get none of the backup. */
+static int make_way_for_node(const struct layout *target, struct error *err)
+{
+    const char *path = layout_path(target, "node");
+    if (has(target, NODE_RECORDS) || rmdir(path) == 0 || errno == ENOENT)
+        return 0;
+    return error_set(err, ERR_EXISTS,
+                     "%s is no node's folder, and is in the way of the backup's: move it away",
+                     path);
+}
+
 static int run_restore(struct call *call, struct error *err)
 {
     const struct restore_options *options = call->options;
@@ -157,6 +170,8 @@ static int run_restore(struct call *call, struct error *err)
                          "%s has a database, which a restore never replaces: move its "
                          "'" POSTGRES_DATA "' away, or choose another --dir",
                          layout.dir);
+    if (make_way_for_node(&layout, err) < 0)
+        return -1;
 
     struct supervisor supervisor;
     supervisor_init(&supervisor, &layout);

@@ -151,6 +151,7 @@ def test_a_wrong_or_missing_key_and_a_bad_file_are_refused(machine, tmp_path):
     assert old.stop() == 0
     shell(BACK_UP, tmp_path, old.base_env)
     assert "is no cluster's folder" in refusal(old, "backup", "x", "--dir", str(tmp_path))
+    assert "give the --dir" in refusal(old, "backup", "x", "--dir", str(tmp_path / "missing"))
     assert "No such file" in refusal(old, "backup", str(tmp_path / "missing/x"))
 
     new = machine()
@@ -230,7 +231,11 @@ def test_a_database_that_is_not_ours_is_left_out(machine, fleet, tmp_path):
     assert "holds no database" in shell(BACK_UP, tmp_path, old.base_env).stderr
     old.down()
 
+    # Only a node's folder is spared: not one that was made ready for it.
     new = machine(*flags)
+    (new.dir / "node/lost+found").mkdir(parents=True)
+    assert "is no node's folder" in refusal(new, "restore", str(tmp_path / FILE))
+    (new.dir / "node/lost+found").rmdir()
     assert "holds no database" in shell(RESTORE, tmp_path, new.base_env).stderr
     succeed(new.start(), "create", snapshot)
     assert not (new.dir / "postgres").exists()
