@@ -78,6 +78,21 @@ int put_duration(json_t *body, const char *member, const char *text, const char 
     return 0;
 }
 
+int put_list(json_t *body, const char *member, const struct setting_list *values, const char *flag,
+             struct error *err)
+{
+    auto_json json_t *entries = json_array();
+    for (size_t i = 0; i < values->count; i++) {
+        auto_free char *copy = xstrdup(values->items[i]);
+        for (char *rest = copy, *entry; (entry = strsep(&rest, ","));)
+            if (json_array_append_new(entries, json_string(text_trim(entry))) < 0)
+                return error_set(err, ERR_INVALID, "%s is not UTF-8", flag);
+    }
+    if (values->count > 0)
+        json_object_set(body, member, entries);
+    return 0;
+}
+
 int parse_port(const char *text, int *port, struct error *err)
 {
     uint16_t number;

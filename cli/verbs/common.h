@@ -30,6 +30,9 @@ void delete_each(struct call *call, const char *prefix, const char *member);
 /* Sets the member to the seconds of a written duration, unless `text` is NULL. */
 int put_duration(json_t *body, const char *member, const char *text, const char *what,
                  struct error *err);
+/* Sets the member to a flag's values, if it has any. Each may be several, with commas between. */
+int put_list(json_t *body, const char *member, const struct setting_list *values, const char *flag,
+             struct error *err);
 int parse_port(const char *text, int *port, struct error *err);
 /* Sets the member to a written number, or to `none` for that word, unless `text` is NULL. */
 int put_limit(json_t *body, const char *member, const char *text, int64_t none, const char *what,

@@ -80,17 +80,6 @@ static int issue(const struct call *call, const char *suffix, const json_t *body
     return 0;
 }
 
-static int put_scopes(json_t *body, const struct setting_list *scopes, struct error *err)
-{
-    json_t *names = json_array();
-    json_object_set_new(body, "scopes", names);
-    for (size_t i = 0; i < scopes->count; i++) {
-        if (json_array_append_new(names, json_string(scopes->items[i])) < 0)
-            return error_set(err, ERR_INVALID, "--scope is not UTF-8");
-    }
-    return 0;
-}
-
 static int run_create(struct call *call, struct error *err)
 {
     const struct key_options *options = call->options;
@@ -98,7 +87,7 @@ static int run_create(struct call *call, struct error *err)
     if (json_put_text(body, "name", options->name, "--name", err) < 0 ||
         json_put_text(body, "preset", options->preset, "--preset", err) < 0 ||
         json_put_text(body, "sandboxName", options->sandbox, "--sandbox", err) < 0 ||
-        put_scopes(body, &options->scopes, err) < 0 ||
+        put_list(body, "scopes", &options->scopes, "--scope", err) < 0 ||
         put_duration(body, "expiresInSeconds", options->expires, "--expires", err) < 0 ||
         put_limit(body, "rateLimit", options->rate_limit, 0, "--rate-limit", err) < 0)
         return -1;

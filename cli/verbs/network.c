@@ -1,6 +1,5 @@
 #include "verbs/network.h"
 
-#include "base/text.h"
 #include "output.h"
 #include "verbs/common.h"
 
@@ -20,22 +19,6 @@ static const struct setting settings[] = {
       .help = "In place of a sandbox: the policy that your tenant's new sandboxes get" },
     { 0 },
 };
-
-/* Each value may be several, with commas between. */
-static int put_list(json_t *lists, const char *member, const struct setting_list *values,
-                    const char *flag, struct error *err)
-{
-    auto_json json_t *entries = json_array();
-    for (size_t i = 0; i < values->count; i++) {
-        auto_free char *copy = xstrdup(values->items[i]);
-        for (char *rest = copy, *entry; (entry = strsep(&rest, ","));)
-            if (json_array_append_new(entries, json_string(text_trim(entry))) < 0)
-                return error_set(err, ERR_INVALID, "%s is not UTF-8", flag);
-    }
-    if (values->count > 0)
-        json_object_set(lists, member, entries);
-    return 0;
-}
 
 int egress_put(json_t *body, json_t *lists, const struct egress_options *options, struct error *err)
 {

@@ -7,7 +7,10 @@ shopt -s inherit_errexit
 # Prints a variable's value without the white space and quotes that an env file may leave on it.
 unquoted() { sed -E "s/^\s+|\s+$//g; s/^([\"'])(.*)\1$/\2/" <<<"$1"; }
 
-PADDOCK_CACHE_DIR=$(unquoted "${PADDOCK_CACHE_DIR:-}")
+# Prints a path as the programs read it: a ~/ that no shell has expanded is the home folder.
+from_home() { printf '%s\n' "${1/#\~\//"${HOME:-"~"}"/}"; }
+
+PADDOCK_CACHE_DIR=$(from_home "$(unquoted "${PADDOCK_CACHE_DIR:-}")")
 PADDOCK_DEBIAN_MIRROR=$(unquoted "${PADDOCK_DEBIAN_MIRROR:-}")
 REPO=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${PADDOCK_CACHE_DIR:-/var/cache/paddock}

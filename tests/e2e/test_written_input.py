@@ -62,6 +62,19 @@ def test_the_scripts_variables_and_lists(tmp_path, form):
     assert said == b"/a cache\ngit\ncurl\njq\n"
 
 
+def test_the_scripts_find_the_home_folder_as_the_programs_do():
+    env = {"PATH": "/usr/bin", "HOME": "/a & b", "PADDOCK_CACHE_DIR": "~/cache~/"}
+    script = f'source {REPO}/ops/lib/common.sh; echo "$CACHE"'
+    assert subprocess.check_output(["bash", "-c", script], env=env) == b"/a & b/cache~/\n"
+
+
+def test_scopes_with_commas(cluster, api):
+    flags = ["--name", "commas", "--scope", "sandbox.read, exec", "--scope", "file.read"]
+    made = json.loads(cluster.cli("key", "create", "--json", *flags, check=True).stdout)
+    api.delete(f"/keys/{made['keyID']}")
+    assert made["scopes"] == ["sandbox.read", "exec", "file.read"]
+
+
 def test_a_login_that_was_edited_by_hand(cluster, tmp_path):
     url = f"http://localhost:{cluster.port}"  # under which no local cluster is found
     saved = tmp_path / ".config/paddock/login.json"
