@@ -4,6 +4,7 @@ static int run_templates(struct call *call, struct error *err)
 {
     static const struct column columns[] = {
         { "NAME", "names" },
+        { "ID", "templateID" }, /* all that an unnamed snapshot has */
         { "CPUS", "cpuCount" },
         { "MEMORY", "memoryMB", table_mebibytes },
         { "DISK", "diskSizeMB", table_mebibytes },

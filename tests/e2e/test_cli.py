@@ -148,6 +148,8 @@ def test_text_from_the_server_cannot_steer_the_terminal(cluster, paddock):
 def test_templates_and_types(paddock):
     assert "base" in [row["NAME"] for row in rows(paddock("templates"))]
     assert ["base"] in [template["names"] for template in paddock("templates", "--json")]
+    ids = [template["templateID"] for template in paddock("templates", "--json")]
+    assert [row["ID"] for row in rows(paddock("templates"))] == ids
     assert {"small", "default", "large"} <= {row["NAME"] for row in rows(paddock("types"))}
 
 
