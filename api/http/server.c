@@ -118,8 +118,10 @@ static int refuse_size(const struct request *req, struct error *err)
 
 static int seat_tenant(struct request *req, struct error *err)
 {
-    const char *tenant_id = req->call.caller.tenant_id;
-    return tenant_id ? request_take_seat(req, tenant_id, err) : 0;
+    /* Whoever got in without a credential must not spend the share of the sandbox's owner. */
+    const struct caller *caller = &req->call.caller;
+    const char *party = caller->key_id ? caller->tenant_id : req->call.sandbox_id;
+    return party ? request_take_seat(req, party, err) : 0;
 }
 
 static int begin(struct request *req, struct error *err)

@@ -48,9 +48,9 @@ def count_open(connections):
     return sum(not is_closed(connection) for connection in connections)
 
 
-def idle_command(cluster, key=None):
+def idle_command(cluster, key=None, **fields):
     """A client for a new sandbox in which the command tagged `idle` waits."""
-    made = cluster.client(key or cluster.key).post("/v2/sandboxes", json={"timeout": 900})
+    made = cluster.client(key or cluster.key).post("/v2/sandboxes", json={"timeout": 900} | fields)
     envd = Envd(cluster, made.json()["sandboxID"], key)
     request = {"process": {"cmd": "/bin/sleep", "args": ["infinity"]}, "tag": "idle"}
     with envd.stream("/process.Process/Start", request) as events:
@@ -117,6 +117,14 @@ def test_a_tenant_may_fill_the_api_until_another_needs_it(cluster, held):
         assert status_of(held(follow(modest))) == 200
     wait_until(lambda: count_open(streams) == SERVED - 10, "as many to be closed")
     assert count_open(streams[:10]) == 0
+
+
+def test_those_without_a_credential_give_way_to_the_sandboxs_owner(cluster, held):
+    unguarded = idle_command(cluster, secure=False)
+    assert not unguarded.token
+    for _ in range(SERVED):
+        assert status_of(held(follow(unguarded))) == 200
+    assert cluster.client(cluster.key).get("/v2/sandboxes").status_code == 200
 
 
 def test_the_visitors_of_one_preview_give_way_too(cluster, sandbox, held):

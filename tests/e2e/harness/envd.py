@@ -42,7 +42,7 @@ class Envd:
         """Uses the token that `key`, or else the first key, is given."""
         api = cluster.client(key) if key else cluster.api
         self.port = cluster.port
-        self.token = api.get(f"/sandboxes/{sandbox_id}").json()["envdAccessToken"]
+        self.token = api.get(f"/sandboxes/{sandbox_id}").json().get("envdAccessToken", "")
         self.headers = {"E2b-Sandbox-Id": sandbox_id, "X-Access-Token": self.token}
         self.http = cluster.client(None)
         self.http.headers.update(self.headers)
