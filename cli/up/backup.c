@@ -96,8 +96,8 @@ static int gather(struct supervisor *supervisor, const struct backup_options *op
         symlink("../" NODE_COPY, layout_path(layout, STAGE "/node")) < 0)
         return error_system(err, "prepare %s", layout_path(layout, STAGE));
 
-    if (!postgres_has_data(layout))
-        output_notice("the cluster has no Postgres of its own, so the backup holds no database");
+    if (!postgres_is_used(layout))
+        output_notice("the cluster uses no Postgres of its own, so the backup holds no database");
     else if (take_database(layout, err) < 0)
         return -1;
     return take_node(supervisor, options, err);

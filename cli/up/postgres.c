@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "up/process.h"
 
+#define UNUSED_MARK POSTGRES_DATA ".unused"
 #define INSTALLATIONS "/usr/lib/postgresql/"
 #define SOCKETS "postgres"
 #define FAST_SHUTDOWN SIGINT
@@ -184,6 +185,18 @@ int postgres_start(struct supervisor *supervisor, const char *bin_dir, const str
 bool postgres_has_data(const struct layout *layout)
 {
     return access(layout_path(layout, POSTGRES_DATA), F_OK) == 0;
+}
+
+int postgres_note_use(const struct layout *layout, bool is_used, struct error *err)
+{
+    const char *mark = layout_path(layout, UNUSED_MARK);
+    return is_used || !postgres_has_data(layout) ? file_remove_tree(mark, err)
+                                                 : file_replace(AT_FDCWD, mark, "", 0, 0644, err);
+}
+
+bool postgres_is_used(const struct layout *layout)
+{
+    return postgres_has_data(layout) && access(layout_path(layout, UNUSED_MARK), F_OK) < 0;
 }
 
 int postgres_start_alone(struct supervisor *supervisor, const char *bin_dir, struct error *err)

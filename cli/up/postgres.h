@@ -6,6 +6,9 @@
 #define POSTGRES_DATA "postgres" /* for layout_path */
 
 bool postgres_has_data(const struct layout *layout);
+/* Notes whether the cluster runs on that data, which stays when it moves to another database. */
+int postgres_note_use(const struct layout *layout, bool is_used, struct error *err);
+bool postgres_is_used(const struct layout *layout);
 /* The programs of the version that made the data, or else of the newest one installed. */
 int postgres_find(const struct layout *layout, const char **bin_dir, struct error *err);
 /* Makes the data if there is none, starts the server and blocks until it takes connections. */

@@ -65,7 +65,8 @@ static int serve(const struct cluster *cluster, struct supervisor *supervisor, s
     auto_fd int announcement = -1;
     if (cluster_start(cluster, supervisor, err) < 0)
         return err->code == ERR_CANCELLED ? 0 : -1;
-    if (announce_ready(cluster->layout, cluster->port, cluster->secrets.api_key, &announcement,
+    if (postgres_note_use(cluster->layout, cluster->postgres_bin_dir != NULL, err) < 0 ||
+        announce_ready(cluster->layout, cluster->port, cluster->secrets.api_key, &announcement,
                        err) < 0)
         return -1;
     supervisor_keep_running(supervisor);

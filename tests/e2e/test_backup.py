@@ -242,6 +242,19 @@ def test_a_database_that_is_not_ours_is_left_out(machine, fleet, tmp_path):
     new.down()
 
 
+def test_a_database_that_the_cluster_has_left_is_not_taken_for_its_own(machine, fleet, tmp_path):
+    fleet.start_database()
+    cluster = machine("--runtime", "container").start()
+    assert "holds no database" not in shell(BACK_UP, tmp_path, cluster.base_env).stderr
+    cluster.down()
+    moved = machine("--database-url", fleet.database.url, "--runtime", "container")
+    moved.dir.mkdir(exist_ok=True)
+    for kept in ("postgres", "secrets"):
+        (cluster.dir / kept).rename(moved.dir / kept)
+    moved.start().down()
+    assert "holds no database" in shell(BACK_UP, tmp_path, moved.base_env).stderr
+
+
 def test_a_fleet_comes_back_from_a_backup_alone(fleet, tmp_path):
     etc, store = tmp_path / "etc", fleet.home / "store"
     etc.mkdir()
