@@ -8,8 +8,8 @@ struct input {
     CURLM *transfers;
     int fd; /* -1 once there is nothing more to read */
     bool is_pty;
-    bool must_close;      /* the command has yet to hear of the end */
-    struct buffer unsent; /* whole frames */
+    bool must_close;                 /* the command has yet to hear of the end */
+    struct buffer unsent;            /* whole frames */
     int64_t end_every_ms, end_again; /* for a terminal, once the descriptor has ended */
 
     /* The call in flight, if any. */
