@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from bench.rows import Row
 from harness import REPO
 
@@ -17,6 +19,7 @@ def test_a_row_is_judged_by_its_medians():
     assert Row("r", "MiB", [12], "other", [10], at_most=1.5, by_difference=True).is_reached is False
 
 
+@pytest.mark.unsanitized
 def test_both_sides_of_a_short_run_are_measured():
     options = ["--json", "--scale=0.02", "--runtime=gvisor,container", "miss", "pause", "transfer"]
     env = os.environ | {"PYTHONPATH": f"{REPO}/tests:{REPO}/tests/e2e"}

@@ -24,6 +24,7 @@ def runs_a_sandbox():
     return Sandbox.create().commands.run("echo ok").stdout == "ok\n"
 
 
+@pytest.mark.unsanitized
 def test_ops_up_needs_no_network_and_builds_nothing_the_second_time(new_cluster, use_cluster):
     cluster = new_cluster()
     cluster.launcher = [str(REPO / "ops/up")]
