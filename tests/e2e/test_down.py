@@ -21,7 +21,8 @@ def namespace_state():
         "links": [line.split()[0] for line in run("ip", "-brief", "link").splitlines()],
         "routes": run("ip", "-4", "route", "show", "table", "all").splitlines(),
         "routing rules": run("ip", "rule").splitlines(),
-        "nftables": run("nft", "--stateless", "list", "ruleset").splitlines(),
+        # Without elements: a set of the shared cluster's follows the host's links, a little late.
+        "nftables": run("nft", "--stateless", "--terse", "list", "ruleset").splitlines(),
         "runtime files": sorted(os.listdir("/run/paddock")),
     }
 
