@@ -14,12 +14,20 @@ from harness.namespaces import run
 pytestmark = pytest.mark.sanitize
 
 
-def namespace_state():
+def namespace_state(cluster):
     """What the test run's own network and mount namespaces hold."""
+
+    def is_a_neighbours(mount):
+        """The shared cluster may be clearing a sandbox away, or filling its pool."""
+        return mount.startswith(f"{cluster.home.parent}/") and f"{cluster.home}/" not in mount
+
+    mounts = run("findmnt", "--raw", "--output", "TARGET,SOURCE").splitlines()
+    # The kernel notes a little late that the last test host has left the bridge.
+    routes = run("ip", "-4", "route", "show", "table", "all").replace("linkdown ", "")
     return {
-        "mounts": run("findmnt", "--raw", "--output", "TARGET,SOURCE").splitlines(),
+        "mounts": [mount for mount in mounts if not is_a_neighbours(mount)],
         "links": [line.split()[0] for line in run("ip", "-brief", "link").splitlines()],
-        "routes": run("ip", "-4", "route", "show", "table", "all").splitlines(),
+        "routes": routes.splitlines(),
         "routing rules": run("ip", "rule").splitlines(),
         # Without elements: a set of the shared cluster's follows the host's links, a little late.
         "nftables": run("nft", "--stateless", "--terse", "list", "ruleset").splitlines(),
@@ -63,8 +71,9 @@ def kill_everything_but_sandboxes(cluster):
 
 @pytest.mark.parametrize("crashed", [False, True], ids=["running", "crashed"])
 def test_down_leaves_nothing(new_cluster, use_cluster, runtime, crashed):
-    before = namespace_state()
-    cluster = use_cluster(new_cluster().start())
+    cluster = new_cluster()
+    before = namespace_state(cluster)
+    use_cluster(cluster.start())
     for _ in range(2):
         sandbox = Sandbox.create(metadata={"paddock.runtime": runtime})
         sandbox.commands.run("sleep 600", background=True, timeout=0).disconnect()
@@ -74,7 +83,8 @@ def test_down_leaves_nothing(new_cluster, use_cluster, runtime, crashed):
     cgroups = cgroups_of(pids)
     assert cgroups
     assert len(networks_of(pids) - networks_of([os.getpid()])) >= 2
-    assert namespace_state() != before
+    during = namespace_state(cluster)
+    assert all(during[kind] != before[kind] for kind in ("mounts", "links", "nftables"))
 
     if crashed:
         kill_everything_but_sandboxes(cluster)
@@ -82,10 +92,7 @@ def test_down_leaves_nothing(new_cluster, use_cluster, runtime, crashed):
 
     # A namespace lives only while a process or a mount holds it.
     assert cluster.pids() == []
-    after = namespace_state()
-    # A mount from before may go, if the shared cluster was still clearing a sandbox away.
-    assert set(after.pop("mounts")) <= set(before.pop("mounts"))
-    assert after == before
+    assert namespace_state(cluster) == before
     assert [cgroup for cgroup in cgroups if cgroup.exists()] == []
     wait_until(lambda: not loop_devices(cluster), "the kernel to release the loop devices")
 

@@ -13,13 +13,9 @@ from e2b import Sandbox
 
 from harness import Envd, wait_until
 from harness.envd import shell
+from harness.replies import assert_refused
 
 sanitize = pytest.mark.sanitize
-
-
-def assert_refused(response, status, words):
-    assert response.status_code == status, response.text
-    assert words in response.json()["message"]
 
 
 def create(client, **fields):

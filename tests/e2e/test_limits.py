@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from harness import Envd, wait_until
+from harness.replies import assert_refused
 
 sanitize = pytest.mark.sanitize
 SMALL = {"type": "small"}  # 1 CPU, 512 MiB
@@ -25,11 +26,6 @@ def at_once(calls):
 
 def statuses(responses):
     return Counter(response.status_code for response in responses)
-
-
-def assert_over_quota(response, words):
-    assert response.status_code == 429, response.text
-    assert words in response.json()["message"]
 
 
 class Team:
@@ -130,23 +126,24 @@ def test_each_quota(cluster, team):
     path = team.create(autoResume={"enabled": True})
     for quota, most, words in [("cpuCount", 1, "1 CPUs"), ("memoryMB", 1023, "1023 MiB")]:
         team.limit(**{quota: most})
-        assert_over_quota(team.api.post("/sandboxes", json=SMALL), words)
+        assert_refused(team.api.post("/sandboxes", json=SMALL), 429, words)
         team.limit(**{quota: -1})
 
     team.limit(running=0, paused=0, snapshotBytes=0)
     assert team.api.post(f"{path}/connect").status_code == 200
-    assert_over_quota(team.api.post(f"{path}/pause"), "0 paused")
-    assert_over_quota(team.api.post(f"{path}/snapshots", json={"memory": False}), "snapshots")
+    assert_refused(team.api.post(f"{path}/pause"), 429, "0 paused")
+    assert_refused(team.api.post(f"{path}/snapshots", json={"memory": False}), 429, "snapshots")
     assert team.api.get("/snapshots").json() == []
 
     assert team.first.post(f"{path}/pause").status_code == 204
-    assert_over_quota(team.api.post(f"{path}/connect"), "0 running")
+    assert_refused(team.api.post(f"{path}/connect"), 429, "0 running")
     envd = Envd(cluster, path.split("/")[-1], team.key["key"])
-    assert_over_quota(envd.http.get("/files?path=/etc/passwd"), "0 running")
+    assert_refused(envd.http.get("/files?path=/etc/passwd"), 429, "0 running")
     team.limit(running=1)
-    assert_over_quota(team.api.post("/sandboxes", json=SMALL), "0 paused")
+    assert_refused(team.api.post("/sandboxes", json=SMALL), 429, "0 paused")
     assert envd.http.get("/files?path=/etc/passwd").status_code == 200
-    assert team.api.get(f"{path}/audit?action=sandbox.wake").json()[0]["outcome"] == "ok"
+    wakes = f"{path}/audit?action=sandbox.wake"
+    assert wait_until(lambda: team.api.get(wakes).json()[0]["outcome"], "its outcome") == "ok"
 
 
 def test_the_longest_timeout(team):

@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from harness import processes, wait_until
+from harness import wait_until
 from harness.node import (
     CONFLICT,
     ENDED,
@@ -140,7 +140,7 @@ def test_a_kill_does_not_wait_for_the_pause_of_a_machine_that_hangs(node, pool, 
     assert node.do(sandbox_id, kill={}).end_reason == "killed"
 
     assert pending.result().fault.code == GONE
-    assert "took too long" not in node.logs()
+    assert "took too long" not in (node.home / "node.log").read_text()
     assert node.stored("instances") == []
 
 
@@ -222,7 +222,7 @@ def test_deadlines_are_kept_while_every_worker_is_busy(node, pool):
     doomed = node.create()
     napping = [node.create(policy={"on_deadline": "PAUSE_DISK"}) for _ in range(3)]
     node.stop()
-    node.env["PADDOCK_WORKERS"] = "1"
+    node.base_env["PADDOCK_WORKERS"] = "1"
     node.start()
     deadlines = {
         each: node.do(each, retime={"timeout_s": 1}).deadline_ms for each in (*napping, doomed)
@@ -289,22 +289,23 @@ def test_a_port_carries_exact_bytes_and_a_half_close(node):
 
 
 def test_idle_streams_cost_two_descriptors_each_and_all_end_at_a_pause(node):
-    def descriptors():
-        return len(os.listdir(f"/proc/{node.process.pid}/fd"))
+    def count(things):
+        return len(os.listdir(f"/proc/{node.process.pid}/{things}"))
 
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     sandbox_id = node.create()
-    before, threads = descriptors(), processes.status(node.process.pid)["Threads"]
+    descriptors, threads = count("fd"), count("task")
+    spare = 30  # some of each come and go with the node's other work
     with ExitStack() as held:
         streams = [held.enter_context(node.open(sandbox_id)[0]) for _ in range(500)]
-        assert 1000 <= descriptors() - before < 1030
-        assert processes.status(node.process.pid)["Threads"] == threads
+        assert count("fd") == pytest.approx(descriptors + 1000, abs=spare)
+        assert count("task") < threads + spare
 
         node.do(sandbox_id, pause={})
         assert all(stream.recv(1) == b"" for stream in streams)
     assert node.knock(sandbox_id).fault.code == IS_PAUSED
-    wait_until(lambda: descriptors() < before + 30, "the descriptors to be closed")
+    wait_until(lambda: count("fd") < descriptors + spare, "the descriptors to be closed")
 
 
 def test_an_open_waits_for_the_operation_under_way(node, pool):

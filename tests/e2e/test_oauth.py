@@ -2,13 +2,13 @@
 
 import json
 import ssl
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from harness import run_js
+from harness import run_js, wait_until
+from harness.certificates import Authority
 from harness.oauth import BACK, App
 
 
@@ -103,8 +103,13 @@ class TestFlow:
         challenge = narrow.headers["WWW-Authenticate"]
         assert 'scope="sandbox.read sandbox.create"' in challenge
         assert 'error="insufficient_scope"' in challenge
-        [refused] = api.get("/audit?action=sandbox.create&order=desc&limit=1").json()
-        assert (refused["outcome"], refused["via"][:6]) == ("forbidden", "grant:")
+
+        def last_create():
+            """A refusal is written down after its reply."""
+            rows = api.get("/audit?action=sandbox.create&order=desc&limit=1").json()
+            return [(row["outcome"], row["via"][:6]) for row in rows]
+
+        wait_until(lambda: last_create() == [("forbidden", "grant:")], "the refusal's row")
         assert cluster.sandbox_ids() == []
 
         key = api.post("/keys", json={"name": "reader", "preset": "read-only"}).json()
@@ -166,14 +171,9 @@ class Documents(BaseHTTPRequestHandler):
 @pytest.mark.sanitize
 def test_metadata_documents_come_only_from_public_addresses(new_cluster, internet, request):
     cluster = new_cluster()
-    key, certificate = cluster.home / "documents.key", cluster.home / "documents.pem"
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=app.test"
-        f" -addext subjectAltName=DNS:app.test,DNS:inside.test -keyout {key} -out {certificate}"
-    )
-    subprocess.run(command.split(), check=True, capture_output=True)
+    authority = Authority(cluster.home / "authority")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
+    context.load_cert_chain(*authority.issue("documents", "app.test", "inside.test"))
 
     def serve(host):
         with host.entered():
@@ -187,7 +187,7 @@ def test_metadata_documents_come_only_from_public_addresses(new_cluster, interne
 
     public = serve(internet.host("app.test"))
     private = serve(internet.host("inside.test", subnet="10.77.0.0/24"))
-    cluster.base_env["PADDOCK_OAUTH_CA"] = str(certificate)
+    cluster.base_env["PADDOCK_OAUTH_CA"] = str(authority.certificate)
     cluster.start()
 
     app = App(cluster, "https://app.test/client.json")

@@ -8,6 +8,7 @@ import pytest
 from e2b import Sandbox
 
 from harness import processes, wait_until
+from harness.lifecycle import seconds
 
 SERVICES = ("api", "scheduler", "node", "postgres")
 
@@ -59,13 +60,13 @@ def test_the_next_up_adopts_running_sandboxes(private_cluster, sandbox, how):
 
 
 def test_a_deadline_that_passes_while_all_is_stopped_holds_at_the_next_up(private_cluster):
-    sandbox = Sandbox.create(timeout=2)
-    deadline = sandbox.get_info().end_at.timestamp()
+    made = private_cluster.create(timeout=2)
+    deadline = seconds(made["endAt"])
     private_cluster.stop()
     time.sleep(max(0, deadline - time.time()))
     private_cluster.start()
     wait_until(lambda: not private_cluster.sandbox_ids(), "the sandbox to end")
-    assert "timeout" in private_cluster.api.get(f"/sandboxes/{sandbox.sandbox_id}").text
+    assert "timeout" in private_cluster.api.get(f"/sandboxes/{made['sandboxID']}").text
 
 
 def test_readiness_follows_the_database_and_health_does_not(private_cluster):

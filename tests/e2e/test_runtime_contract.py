@@ -1,6 +1,5 @@
 """What every runtime must do alike: limits, isolation, sudo, and saving. See docs/runtimes.md."""
 
-import os
 import secrets
 import shlex
 import subprocess
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 from e2b import CommandExitException, Sandbox
 
-from harness import wait_until
+from harness import processes, wait_until
 
 MEMORY_MIB = 256
 DISK_MIB = 96
@@ -215,11 +214,11 @@ def test_root_inside_sees_neither_the_host_nor_a_neighbour(sandbox, neighbour, r
     neighbour.commands.run(f"exec -a {word} sleep 600", background=True)
 
     with subprocess.Popen([word, "600"], executable="sleep") as on_host:
-        processes = run(sandbox, "ps -eo args", user="root")
+        listed = run(sandbox, "ps -eo args", user="root")
         on_host.kill()
 
-    assert "paddock-guest" in processes
-    assert word not in processes
+    assert "paddock-guest" in listed
+    assert word not in listed
     assert word not in run(sandbox, "ls /tmp /dev/shm", user="root")
     assert run(sandbox, f"test ! -e {tmp_path} && ls /etc/issue", user="root") == "/etc/issue"
     assert "Read-only" in failure(sandbox, "rm /.paddock/paddock-guest", user="root").stderr
@@ -228,12 +227,9 @@ def test_root_inside_sees_neither_the_host_nor_a_neighbour(sandbox, neighbour, r
 def test_no_process_of_a_sandbox_is_root_on_the_host(cluster, sandbox, runtime):
     sandbox.commands.run("sleep 600", user="root", background=True)
     pids = cgroup_file(cluster, "pids.max").with_name("cgroup.procs").read_text().split()
-
-    def user(pid):
-        return Path(f"/proc/{pid}/status").read_text().split("Uid:")[1].split()[0]
-
-    assert pids
-    assert "0" not in {user(pid) for pid in pids if os.path.exists(f"/proc/{pid}")}
+    users = {user for pid in pids for user in processes.status(int(pid)).get("Uid", [])}
+    assert users
+    assert "0" not in users
 
 
 @pytest.mark.runtimes("container")

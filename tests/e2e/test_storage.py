@@ -12,10 +12,10 @@ from harness import wait_until
 from harness.images import write_layout
 from harness.lifecycle import Counter, await_pause, detail
 from harness.slim_cache import slim_cache
+from harness.waiting import PATIENCE_S
 
 pytestmark = pytest.mark.timeout(400)
 
-PATIENCE_S = 120
 SERVER = """socat TCP-LISTEN:8000,fork,reuseaddr SYSTEM:'cat /tmp/reply; sleep 1' 2>/dev/null"""
 REPLY = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nhi"
 

@@ -179,7 +179,9 @@ def test_a_node_refuses_each_newer_record_and_its_sandbox_runs_on(node, tmp_path
         with replaced(path, content):
             before = contents()
             command = [node.program, *arguments, "--dir", node.dir]
-            done = subprocess.run(command, env=node.env, text=True, capture_output=True, timeout=60)
+            done = subprocess.run(
+                command, env=node.base_env, text=True, capture_output=True, timeout=60
+            )
             assert done.returncode == 1, done.stderr
             named = node.dir.name if path.name == "format" else path.name
             assert f"{named} has format 99, and this version reads up to 1" in done.stderr

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from harness import Fleet, wait_until
 from harness.fleet import Scheduler
-from harness.services import PATIENCE_S, Service
+from harness.services import Service
+from harness.waiting import PATIENCE_S
 
 from .ledger import Ledger
 

@@ -8,8 +8,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from harness import Fleet, wait_until
-from harness.services import PATIENCE_S
 from harness.slim_cache import slim_cache
+from harness.waiting import PATIENCE_S
 
 from . import workload
 from .catalogue import FAULTS, NODE_GRACE_S, Fault, Scene, deal

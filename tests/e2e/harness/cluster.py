@@ -13,45 +13,30 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import psycopg
-from psycopg.rows import dict_row
 
-from . import processes, sanitizer
+from .database import query
 from .mcp import Mcp
-from .waiting import wait_until
-
-PATIENCE_S = 120
+from .site import Site
+from .waiting import PATIENCE_S, wait_until
 
 _ports = itertools.count(7070, 2)
 
 
-class Cluster:
+class Cluster(Site):
     """Made stopped. `home` is a new folder; `flags` go to `paddock up`."""
 
     def __init__(self, binaries: Path, home: Path, *flags: str) -> None:
-        home.mkdir()
-        self.bin = binaries
-        self.home = home
+        super().__init__(binaries, home)
+        self.base_env["PADDOCK_EXTRA_RUNTIMES"] = "container"
         self.dir = home / "state"
         self.launcher = [str(binaries / "paddock"), "up"]
         self.flags = list(flags)
         self.port = next(_ports)
         self.url = f"http://127.0.0.1:{self.port}"
         self.settings: dict[str, str] = {}  # D/env
-        # All that our programs inherit. Add PADDOCK_* settings before start().
-        self.base_env = {
-            "PATH": f"{binaries}:{os.environ['PATH']}",
-            "HOME": str(home),
-            "LANG": "C.UTF-8",
-            "PADDOCK_EXTRA_RUNTIMES": "container",
-            "PADDOCK_POOL": "0",  # so that every instance is a sandbox's
-            **{name: os.environ[name] for name in ["PADDOCK_CACHE_DIR"] if name in os.environ},
-            **sanitizer.environment(home / "sanitizer"),
-        }
         self._up: subprocess.Popen[bytes] | None = None
         self._clients: list[httpx.Client] = []
         self._keys: list[str] = []
-        self._mark = 10**15 + secrets.randbelow(10**15)
 
     # Starting and stopping
 
@@ -62,11 +47,9 @@ class Cluster:
         """Runs `paddock up` until it is ready."""
         env_file = self.dir / "env"
         env_file.unlink(missing_ok=True)
-        # Every descendant inherits this limit, which binds only real-time tasks: see pids().
-        marked = ["prlimit", f"--rttime={self._mark}:", *self.up_command()]
         with (self.home / "up.log").open("ab") as log:
             self._up = up = subprocess.Popen(
-                marked,
+                [*self.marking, *self.up_command()],
                 env=self.base_env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -110,11 +93,9 @@ class Cluster:
         try:
             if self.dir.exists():
                 self.down()
-            left = [processes.read(pid, "cmdline") for pid in self.pids()]
-            assert not left, f"still running after paddock down: {left}"
+            self.assert_nothing_runs()
         finally:
-            for pid in self.pids():
-                processes.kill(pid)
+            self.kill_all()
         self.check_sanitizers()
         shutil.rmtree(self.home)
 
@@ -200,10 +181,7 @@ class Cluster:
         return (self.dir / "run/database-url").read_text().strip()
 
     def sql(self, statement: str, *parameters: Any) -> list[dict[str, Any]]:
-        """Runs one statement, with %s for each parameter, and returns its rows."""
-        with psycopg.connect(self.database_url, autocommit=True, row_factory=dict_row) as database:
-            cursor = database.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+        return query(self.database_url, statement, *parameters)
 
     # Services: postgres, api, scheduler, node
 
@@ -270,11 +248,6 @@ class Cluster:
             return self.api.get(f"{url}/readyz").status_code == 200
         return False
 
-    def pids(self) -> list[int]:
-        """Returns every live process that descends from this cluster's `paddock up`."""
-        marked = (p for p in processes.all_pids() if str(self._mark) in processes.read(p, "limits"))
-        return [pid for pid in marked if processes.is_alive(pid)]
-
     def instances(self, pooled: bool = False) -> list[Path]:
         """The folders of the machines that sandboxes have or had; or else of the others."""
         records = b"".join(path.read_bytes() for path in self.dir.glob("node/sandboxes/*"))
@@ -286,16 +259,4 @@ class Cluster:
     def log_files(self) -> list[Path]:
         patterns = ("log/*.log", "node/*.log", "node/*/*.log")
         of_services = [file for pattern in patterns for file in sorted(self.dir.glob(pattern))]
-        return [*self.home.glob("*.log"), *of_services]
-
-    def logs(self, lines: int = 25) -> str:
-        tails = (
-            (file.name, file.read_text(errors="replace").splitlines()[-lines:])
-            for file in self.log_files()
-        )
-        return "\n".join("\n".join([f"--- {name}", *tail]) for name, tail in tails if tail)
-
-    def check_sanitizers(self) -> None:
-        # A program that was started with a clean environment reports to its log instead.
-        found = sanitizer.reports([*self.home.glob("sanitizer/*"), *self.log_files()])
-        assert not found, "\n\n".join(found)
+        return [*super().log_files(), *of_services]

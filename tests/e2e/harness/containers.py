@@ -13,7 +13,7 @@ from . import processes
 from .cgroups import CgroupBranch
 from .installed import IMAGE, SLIM_BASE, SLIM_CACHE, writable_copy
 from .namespaces import RESOLVER, run
-from .services import PATIENCE_S
+from .waiting import PATIENCE_S
 
 
 @dataclass

@@ -13,10 +13,17 @@ from psycopg.rows import dict_row
 from . import processes
 from .certificates import Authority
 from .internet import PUBLIC, Host
-from .services import PATIENCE_S, UNPRIVILEGED, Service
-from .waiting import wait_until
+from .services import UNPRIVILEGED, Service
+from .waiting import PATIENCE_S, wait_until
 
 USER = "paddock"
+
+
+def query(url: str, statement: str, *parameters: Any) -> list[dict[str, Any]]:
+    """Runs one statement, with %s for each parameter, and returns its rows."""
+    with psycopg.connect(url, autocommit=True, row_factory=dict_row) as database:
+        cursor = database.execute(statement, parameters or None)
+        return cursor.fetchall() if cursor.description else []
 
 
 def _binaries() -> Path:
@@ -57,10 +64,7 @@ class Postgres(Service):
         return f"host={self.host.address} dbname=postgres connect_timeout=5 {self.security}"
 
     def sql(self, statement: str, *parameters: Any) -> list[dict[str, Any]]:
-        """Runs one statement, with %s for each parameter, and returns its rows."""
-        with psycopg.connect(self.url, autocommit=True, row_factory=dict_row) as database:
-            cursor = database.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+        return query(self.url, statement, *parameters)
 
     def _answers(self) -> bool:
         with suppress(psycopg.OperationalError):

@@ -13,7 +13,7 @@ from typing import Any
 
 import httpx
 
-from . import processes, sanitizer
+from . import processes
 from .certificates import Authority
 from .database import Database, Postgres
 from .internet import Host, Internet
@@ -21,8 +21,9 @@ from .mcp import Mcp
 from .namespaces import run
 from .node import stored
 from .object_store import ObjectStore
-from .services import PATIENCE_S, UNPRIVILEGED, Service
-from .waiting import wait_until
+from .services import UNPRIVILEGED, Service
+from .site import Site
+from .waiting import PATIENCE_S, wait_until
 
 DOMAIN = "fleet.test"
 HTTPS_PORT = 7443
@@ -51,7 +52,7 @@ class FleetNode(Service):
         return stored(self.dir, "instances")
 
 
-class Fleet:
+class Fleet(Site):
     """Call start(), then add what the test needs. Each process gets a new host unless given one.
 
     `flags` go to the program, `env` is added to its environment, and `binaries` is another folder
@@ -59,9 +60,7 @@ class Fleet:
     """
 
     def __init__(self, binaries: Path, home: Path, internet: Internet, runtime: str) -> None:
-        home.mkdir()
-        self.bin = binaries
-        self.home = home
+        super().__init__(binaries, home)
         self.internet = internet
         self.runtime = runtime
         self.authority = Authority(home / "certificates")
@@ -69,17 +68,8 @@ class Fleet:
         self.schedulers: list[Scheduler] = []
         self.nodes: list[FleetNode] = []
         self.object_store: ObjectStore | None = None
-        self.base_env = {
-            "PATH": f"{binaries}:{os.environ['PATH']}",
-            "HOME": str(home),
-            "LANG": "C.UTF-8",
-            "PADDOCK_POOL": "0",  # so that every instance is a sandbox's
-            **{name: os.environ[name] for name in ["PADDOCK_CACHE_DIR"] if name in os.environ},
-            **sanitizer.environment(home / "sanitizer"),
-        }
         self._ports = itertools.count(0, 2)
         self._cleanup = ExitStack()
-        self._mark = 10**15 + secrets.randbelow(10**15)
 
     # Building it
 
@@ -177,8 +167,7 @@ class Fleet:
         node.dir.mkdir(0o700)
         if disk_mib:
             self._mount_disk(node.dir, disk_mib)
-        # Every descendant inherits this limit, which binds only real-time tasks: see pids().
-        node.prefix = ["prlimit", f"--rttime={self._mark}:"]
+        node.prefix = self.marking
         node.arguments = [
             *("--dir", str(node.dir), "--name", node.name, "--advertise", node.host.address),
             *("--join", self.apis[0].secure_url, "--join-ca", str(self.authority.certificate)),
@@ -254,10 +243,7 @@ class Fleet:
     def env(self) -> dict[str, str]:
         return self.base_env | self.settings
 
-    def cli(
-        self,
-        *arguments: str,
-    ) -> subprocess.CompletedProcess[str]:
+    def cli(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = [f"{self.bin}/paddock", *arguments]
         return subprocess.run(command, env=self.env, text=True, capture_output=True, input="")
 
@@ -326,17 +312,6 @@ class Fleet:
             return api.client.get(path, timeout=5).status_code == 200
         return False
 
-    def pids(self) -> list[int]:
-        """Returns every live process that descends from a node, sandboxes included."""
-        marked = (p for p in processes.all_pids() if str(self._mark) in processes.read(p, "limits"))
-        return [pid for pid in marked if processes.is_alive(pid)]
-
-    def logs(self, lines: int = 25) -> str:
-        tails = (
-            (log.name, log.read_text(errors="replace")) for log in sorted(self.home.glob("*.log"))
-        )
-        return "\n".join("\n".join([f"--- {n}", *text.splitlines()[-lines:]]) for n, text in tails)
-
     # Harming it
 
     @contextmanager
@@ -389,13 +364,10 @@ class Fleet:
                     self._cleanup.callback(service.ensure_ended)
                 unclean = [each.name for each in everyone if each.is_running and each.stop() != 0]
                 assert not unclean, f"{unclean} ended uncleanly\n{self.logs()}"
-            left = [processes.read(pid, "cmdline") for pid in self.pids()]
-            assert not left, f"still running after the purge: {left}"
+            self.assert_nothing_runs()
         finally:
-            for pid in self.pids():
-                processes.kill(pid)
-        found = sanitizer.reports([*self.home.glob("sanitizer/*"), *self.home.glob("*.log")])
-        assert not found, "\n\n".join(found)
+            self.kill_all()
+        self.check_sanitizers()
         shutil.rmtree(self.home)
 
     def __enter__(self) -> "Fleet":

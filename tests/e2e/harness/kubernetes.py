@@ -14,8 +14,7 @@ from .certificates import Authority
 from .containers import Container, Description, Engine, Mount
 from .installed import TOOLS
 from .internet import Host
-from .services import PATIENCE_S
-from .waiting import wait_until
+from .waiting import PATIENCE_S, wait_until
 
 ETCD = "http://127.0.0.1:2379"
 

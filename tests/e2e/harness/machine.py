@@ -10,8 +10,7 @@ from . import processes
 from .cgroups import CgroupBranch
 from .installed import MACHINE, writable_copy
 from .paths import CACHE
-from .services import PATIENCE_S
-from .waiting import wait_until
+from .waiting import PATIENCE_S, wait_until
 
 ENTER_GROUPS = 'while [ "$1" != -- ]; do echo $$ >"$1/cgroup.procs"; shift; done; shift; exec "$@"'
 UNSHARE = ["unshare", "--mount", "--pid", "--uts", "--ipc", "--cgroup", "--fork", "--kill-child"]

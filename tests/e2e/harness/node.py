@@ -5,7 +5,6 @@ It reaches what a whole cluster does only by chance: repeated, late and crossing
 
 import hashlib
 import itertools
-import os
 import signal
 import socket
 import struct
@@ -19,11 +18,10 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from google.protobuf import descriptor_pb2, message_factory  # type: ignore[import-untyped]
 
-from . import sanitizer
 from .paths import REPO
-from .waiting import wait_until
+from .site import Site
+from .waiting import PATIENCE_S, wait_until
 
-PATIENCE_S = 120
 CREDENTIAL = "the credential of a test node"
 RESOURCES = {"cpu_count": 1, "memory_mib": 256, "disk_mib": 512, "max_processes": 256}
 
@@ -66,26 +64,16 @@ def stored(node_dir: Path, folder: str) -> list[str]:
     return sorted(path.name for path in paths)
 
 
-class Node:
+class Node(Site):
     """Made stopped. `home` is a new folder."""
 
     def __init__(self, binaries: Path, home: Path, runtime: str) -> None:
-        home.mkdir()
+        super().__init__(binaries, home)
         self.program = binaries / "paddock-node"
-        self.home = home
         self.dir = home / "node"
         self.runtime = runtime
         self.epoch = 1
         self.signer = Ed25519PrivateKey.generate()
-        self.env = {
-            "PADDOCK_POOL": "0",  # so that every instance is a sandbox's
-            **{
-                name: os.environ[name]
-                for name in ["PATH", "PADDOCK_CACHE_DIR"]
-                if name in os.environ
-            },
-            **sanitizer.environment(home / "sanitizer"),
-        }
         self.process: subprocess.Popen[bytes] | None = None
         self._numbers = itertools.count(1)
 
@@ -102,7 +90,9 @@ class Node:
         ]
         command += ["--credential", CREDENTIAL, "--runtime", self.runtime]
         with (self.home / "node.log").open("ab") as log:
-            self.process = process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
+            self.process = process = subprocess.Popen(
+                command, env=self.base_env, stdout=log, stderr=log
+            )
 
         def greet() -> Any:
             assert process.poll() is None, self.logs()
@@ -124,18 +114,14 @@ class Node:
             assert status == (0 if how == signal.SIGTERM else -how), self.logs()
 
     def purge(self) -> None:
-        subprocess.run([self.program, "purge", "--dir", self.dir], env=self.env, check=True)
+        subprocess.run([self.program, "purge", "--dir", self.dir], env=self.base_env, check=True)
 
     def close(self) -> None:
         try:
             self.stop()
         finally:
             self.purge()
-        found = sanitizer.reports([*self.home.glob("sanitizer/*"), self.home / "node.log"])
-        assert not found, "\n\n".join(found)
-
-    def logs(self, lines: int = 40) -> str:
-        return "\n".join((self.home / "node.log").read_text(errors="replace").splitlines()[-lines:])
+        self.check_sanitizers()
 
     def stored(self, folder: str) -> list[str]:
         return stored(self.dir, folder)

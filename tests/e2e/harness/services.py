@@ -9,9 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .internet import Host
-from .waiting import wait_until
+from .waiting import PATIENCE_S, wait_until
 
-PATIENCE_S = 120
 UNPRIVILEGED = pwd.getpwnam("nobody")
 
 

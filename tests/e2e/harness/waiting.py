@@ -4,6 +4,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+PATIENCE_S = 120  # for what starts programs or machines, on a busy host
+
 
 def wait_until(probe: Callable[[], T | None], what: str, timeout: float = 30) -> T:
     """Returns the probe's first true value. `what` completes "waited for ..."."""
