@@ -3,7 +3,7 @@
 import pytest
 
 from harness import REPO, run_js
-from test_oauth import App
+from harness.oauth import App
 
 WEB = REPO / "api/dashboard/web"
 

@@ -1,18 +1,15 @@
 """The node ends a sandbox at its deadline, with or without the control plane."""
 
 import time
-from datetime import datetime
 
 import pytest
 
 from harness import wait_until
-from harness.lifecycle import await_pause, detail, retime
+from harness.lifecycle import await_pause, detail, retime, seconds
 
 
 def deadline_of(cluster, sandbox_id):
-    response = cluster.api.get(f"/sandboxes/{sandbox_id}")
-    assert response.status_code == 200, response.text
-    return datetime.fromisoformat(response.json()["endAt"]).timestamp()
+    return seconds(detail(cluster, sandbox_id)["endAt"])
 
 
 def assert_ended_by_timeout(cluster, sandbox_id):

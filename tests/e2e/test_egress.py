@@ -6,7 +6,6 @@ import shlex
 import signal
 import socket
 import ssl
-import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +13,7 @@ import pytest
 from e2b import CommandExitException, Sandbox
 
 from harness import wait_until
+from harness.certificates import Authority
 from harness.echo import Echo
 from harness.mcp import Mcp
 from harness.namespaces import run
@@ -40,12 +40,9 @@ def denials(cluster, sandbox):
 
 @pytest.fixture(scope="module")
 def tls_context(tmp_path_factory):
-    pem = tmp_path_factory.mktemp("tls") / "server.pem"
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", pem]
-    command = ["openssl", "req", "-x509", "-subj", "/CN=test", *key, "-out", pem]
-    subprocess.run(command, check=True, capture_output=True)
+    authority = Authority(tmp_path_factory.mktemp("tls") / "authority")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem)
+    context.load_cert_chain(*authority.self_signed("test"))
     return context
 
 

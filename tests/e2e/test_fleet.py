@@ -10,13 +10,13 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pytest
 from e2b import Sandbox
 
 from harness import wait_until
 from harness.node import ENDED, message_types
+from harness.paths import CACHE
 
 SMALL = {"templateID": "base", "type": "small"}
 
@@ -267,8 +267,7 @@ def test_cordon_drain_and_remove(fleet):
 
 def cache_with_another_build(fleet):
     """As on a machine that built `base` for itself: the same name for another artifact."""
-    usual = Path(fleet.base_env.get("PADDOCK_CACHE_DIR", "/var/cache/paddock"))
-    base, cache = (usual / "templates/base").resolve(), fleet.home / "cache"
+    base, cache = (CACHE / "templates/base").resolve(), fleet.home / "cache"
     own = cache / "artifacts" / ("0" * len(base.name))
     own.mkdir(parents=True)
     (own / "root.erofs").symlink_to(base / "root.erofs")
@@ -276,7 +275,7 @@ def cache_with_another_build(fleet):
     (own / "manifest.json").write_text(manifest.replace(base.name, own.name))
     (cache / "templates").mkdir()
     (cache / "templates/base").symlink_to(f"../artifacts/{own.name}")
-    (cache / "tools").symlink_to(usual / "tools")
+    (cache / "tools").symlink_to(CACHE / "tools")
     return cache
 
 

@@ -23,7 +23,7 @@ QUOTED = {"c"}  # from the file that the first line names
 RUN_ELSEWHERE = {
     ("README.md", "sudo ops/up"): "test_up.py",
     ("docs/backup.md",): "test_backup.py",
-    ("docs/clients.md", "--preset client"): "test_login.py",
+    ("docs/clients.md", "--preset client"): "test_client_build.py",
     ("docs/fleet-guide.md",): "test_fleet_guide.py",
     ("docs/deployment.md", "paddock create"): "package/test_installed_job.py",
     ("docs/deployment.md", "/etc/default"): "package/test_systemd.py",

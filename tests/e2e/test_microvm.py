@@ -11,10 +11,10 @@ from e2b import Sandbox, SandboxException
 
 from harness import processes
 from harness.lifecycle import Counter, await_end
+from harness.paths import CACHE
 
 pytestmark = pytest.mark.runtimes("microvm")
 
-CACHE = Path(os.environ.get("PADDOCK_CACHE_DIR", "/var/cache/paddock"))
 MIB = 2**20
 
 
