@@ -46,10 +46,16 @@ is_repo() {
     return 1
 }
 
+# No name in a manifest leads into a .git. So a submodule that is left only in /app/.git/modules/lib/
+# goes by /submodules/app.git/modules/lib.git/, an ending that keeps those within it apart from it.
+name_submodule() { printf '/submodules%s\n' "$1" | sed 's|/\.git/|.git/|; s|/$|.git/|'; }
+find_submodule() { printf '%s\n' "${1#/submodules}" | sed -E 's|\.git/$|/|; s#\.git/(modules|worktrees)/#/&#'; }
+
 # Sets $dir to the folder that a manifest calls $1.
 locate() {
     dir=$(printf '%s/' "$root$1" | tr '\001' '\n')
     dir=${dir%/}
+    case $root$1 in /submodules/*.git/*.git/) [ -d "$dir" ] || locate "$(find_submodule "$1")" ;; esac
 }
 
 is_ignored() {
@@ -67,7 +73,9 @@ list_machine() {
     lines <"$tmp/paths" | sed 's|/*$|/|' | sort -u >"$tmp/repos"
     while IFS= read -r path; do
         locate "${path%/}"
-        if [ ! -e "$dir/.git" ]; then
+        if [ "${path#*/.git/}" != "$path" ]; then
+            printf 'bare %s\n' "$(name_submodule "$path")"
+        elif [ ! -e "$dir/.git" ]; then
             # A repository around it holds it as mere files, unless it ignores them.
             is_ignored || [ $? != 1 ] || continue
             ! is_repo "$dir" || printf 'bare %s\n' "$path"

@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # Finds the work in a sandbox, and changes nothing. It runs there as root, with one argument:
 #
-#   repos    the top of each git repository, work tree and submodule, each ended by NUL
+#   repos    the top of each git repository, work tree and submodule, each ended by NUL. For a
+#            submodule that is no longer checked out, that is its folder within a .git
 #   loose    likewise the files in /workspace and in home folders that no repository covers
 #   survey   a digest of all that work; then, unless all of it is pushed, a line that says why not
 #
@@ -20,20 +21,43 @@ find_markers() {
         -o -path /usr/lib -o -path /usr/libexec -o -path /usr/share -o -path /usr/local/lib \
         -o -path /root/.cache -o -path '/home/*/.cache' -o -name node_modules \
         -o -name 'paddock-bundle.??????' \) -prune \
-        -o -name .git -prune -print0 -o -name HEAD -type f -print0
+        -o -name .git -print0 \
+        -o -path '*/.git/*' ! -path '*/.git/modules*' ! -path '*/.git/worktrees*' -prune \
+        -o -name HEAD -type f -print0
 }
 
-# Calls the function $1 with $repo set to each repository. Newlines in paths travel as \001.
+# Newlines in paths travel as \001.
+unescape_marker() {
+    case $marker in *"$escape"*) marker=$(printf %s "$marker" | tr '\001' '\n') ;; esac
+}
+
+# Whether the .git file of a work tree leads to the git folder $repo, which is then seen from there.
+is_checked_out() {
+    IFS=$newline
+    for marker in $markers; do
+        unset IFS
+        case $marker in */.git) unescape_marker ;; *) continue ;; esac
+        [ -f "$marker" ] || continue
+        read -r _ target <"$marker"
+        case $target in /*) ;; *) target=${marker%.git}$target ;; esac
+        # shellcheck disable=SC3013 # dash and BusyBox have it
+        [ "$target" -ef "$repo" ] && return
+    done
+    false
+}
+
+# Calls the function $1 with $repo set to each repository.
 each_repo() {
     IFS=$newline
     for marker in $markers; do
         unset IFS
-        case $marker in *"$escape"*) marker=$(printf %s "$marker" | tr '\001' '\n') ;; esac
+        unescape_marker
         repo=${marker%/*}
         case $marker in
         */.git) [ -f "$marker" ] || [ -f "$marker/HEAD" ] || continue ;;
         *) if [ ! -d "$repo/objects" ] || [ ! -d "$repo/refs" ]; then continue; fi ;;
         esac
+        case $repo in */.git/*) ! is_checked_out || continue ;; esac
         repo=${repo:-/}
         "$1"
     done
@@ -107,7 +131,7 @@ survey_commits() {
         case $name in refs/remotes/*) continue ;; esac
         printf '%s\n' "$id $name"
         [ "$name" = refs/stash ] || continue
-        git rev-list --walk-reflogs refs/stash
+        git rev-list --walk-reflogs refs/stash --
         unpushed 'has a stash'
     done
     git symbolic-ref -q HEAD
@@ -166,6 +190,8 @@ survey_repo() (
     while IFS=: read -r _ _ uid _ _ home _; do
         [ "$uid" != "${owner%:*}" ] || HOME=$home
     done </etc/passwd
+    # Its settings may name a work tree that is gone, which git would fail to enter.
+    case $repo in */.git/*) export GIT_DIR=. GIT_WORK_TREE=. ;; esac
     [ ! -e .git ] || survey_files
     survey_commits
 )

@@ -171,6 +171,12 @@ def test_any_work_that_is_not_pushed_spares_a_kept_sandbox(cluster, api, project
             "submodule",
             "rm sub/new",
         ),
+        (
+            "git submodule add $(git remote get-url origin) lib; git -C lib checkout main\n"
+            "git -C lib commit --allow-empty -m lib; git rm -f lib .gitmodules",
+            ".git/modules/lib has commits that are on no remote",
+            "git --git-dir .git/modules/lib --work-tree . push origin main:lib",
+        ),
         ("git init /tmp/x; touch /tmp/x/a", "/tmp/x", "rm -rf /tmp/x"),
         ("touch ~/notes", "/home/user/notes", "rm ~/notes"),
     ]:

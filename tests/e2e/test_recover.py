@@ -112,6 +112,46 @@ def test_repositories_of_every_kind_and_the_files_beside_them(
     assert (out / "root/own/file").read_text() == "root\n"
 
 
+@QUICKEST
+def test_submodules_that_are_no_longer_checked_out(
+    cluster, small, runtime, recover, restore, tmp_path
+):
+    small.commands.run(
+        """set -e; git config --global protocol.file.allow always; git clone -q . /tmp/lib
+        work() { git -C "$1" commit -q --allow-empty -m "in $1"; }
+        for name in deinitialised 'a dir/removed' present; do
+            git submodule -q add /tmp/lib "$name"; work "$name"
+        done
+        git -C deinitialised submodule -q add /tmp/lib inner; work deinitialised/inner
+        echo two >deinitialised/file; git -C deinitialised stash -q -- file
+        git worktree add -q ../tree; git -C ../tree submodule -q add /tmp/lib own; work ../tree/own
+        git submodule -q deinit -f deinitialised; git rm -qf 'a dir/removed'
+        rm -rf ../tree /tmp/lib""",
+        cwd=APP,
+    )
+    left = {
+        "modules/deinitialised": "deinitialised",
+        "modules/deinitialised/modules/inner": "deinitialised/inner",
+        "modules/a dir/removed": "a dir/removed",
+        "worktrees/tree/modules/own": "../tree/own",
+    }
+    copies = {name: f"/submodules{APP}.git/{name}.git/" for name in left}
+    saved = {each["path"] for each in json.loads(succeed(recover(small, "--json")))["folders"]}
+    assert saved == {f"{APP}/", f"{APP}/present/", *copies.values()}
+
+    succeed(restore())
+
+    def git(name, command):
+        return shell(f"git {command}", tmp_path / f"out{copies[name]}", cluster.base_env)
+
+    for name, folder in left.items():
+        assert git(name, "log -1 --format=%s") == f"in {folder}\n"
+    assert git("modules/deinitialised", "show stash:file") == "two\n"
+
+    small.commands.run("git -C .git/modules/deinitialised branch later", cwd=APP)
+    wait_until(lambda: "recoveredAt" not in detail(cluster, small.sandbox_id), "the mark to go")
+
+
 @pytest.mark.sanitize
 @QUICKEST
 def test_cleanup_takes_a_kept_sandbox_once_recovered_and_not_after_more_work(
