@@ -29,7 +29,7 @@ void exchange_add_header(struct exchange *exchange, const char *fmt, ...)
     free(line);
 }
 
-static long reply_status(const struct exchange *exchange)
+long exchange_status(const struct exchange *exchange)
 {
     long status = 0;
     curl_easy_getinfo(exchange->client->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -39,7 +39,7 @@ static long reply_status(const struct exchange *exchange)
 static size_t receive(char *data, UNUSED size_t size, size_t len, void *argument)
 {
     struct exchange *exchange = argument;
-    if (exchange->sink && reply_status(exchange) / 100 == 2)
+    if (exchange->sink && exchange_status(exchange) / 100 == 2)
         return exchange->sink(exchange->context, data, len, &exchange->failure) < 0 ? 0 : len;
     if (exchange->reply.len + len > MAX_REPLY) {
         error_format(&exchange->failure, ERR_TOO_LARGE, "the reply is larger than %zu MiB",
@@ -109,7 +109,8 @@ void exchange_begin(struct exchange *exchange)
 /* None is ERR_INVALID, which is kept for mistakes on the command line. */
 static enum error_code code_of_status(long status)
 {
-    static const enum error_code codes[] = { ERR_FORBIDDEN, ERR_NOT_FOUND, ERR_CONFLICT };
+    static const enum error_code codes[] = { ERR_FORBIDDEN, ERR_NOT_FOUND, ERR_CONFLICT, ERR_LIMIT,
+                                             ERR_UNAVAILABLE };
     for (size_t i = 0; i < ARRAY_LEN(codes); i++) {
         if (error_form(codes[i])->http_status == status)
             return codes[i];
@@ -121,8 +122,9 @@ int http_refusal(long status, const struct buffer *body, struct error *err)
 {
     auto_json json_t *json = json_loadb(buffer_text(body), body->len, 0, NULL);
     const char *message = json_text_at(json, "message");
+    /* A load balancer answers for an API that is restarting. */
     if (!*message)
-        return error_set(err, ERR_INTERNAL,
+        return error_set(err, status == 502 || status == 503 ? ERR_UNAVAILABLE : ERR_INTERNAL,
                          "HTTP status %ld, not from Paddock's API: check PADDOCK_URL%s%.200s",
                          status, body->len ? ": " : "", buffer_text(body));
     /* For the SDKs' sake, a message from the way into a sandbox does not name it. */
@@ -135,7 +137,7 @@ int http_refusal(long status, const struct buffer *body, struct error *err)
 
 int exchange_finish(struct exchange *exchange, CURLcode result, struct error *err)
 {
-    long status = reply_status(exchange);
+    long status = exchange_status(exchange);
     const char *url = exchange->client->url;
     const char *cause = *exchange->curl_error ? exchange->curl_error : curl_easy_strerror(result);
     curl_easy_setopt(exchange->client->curl, CURLOPT_ERRORBUFFER, NULL);

@@ -40,6 +40,8 @@ int exchange_perform(struct exchange *exchange, struct error *err);
 void exchange_begin(struct exchange *exchange);
 int exchange_finish(struct exchange *exchange, CURLcode result, struct error *err);
 
+/* The reply's status, or 0 if there is none yet. */
+long exchange_status(const struct exchange *exchange);
 /* A header of the reply, or NULL. Valid until the client's next exchange. */
 const char *exchange_reply_header(const struct exchange *exchange, const char *name);
 /* The error that a failed reply stands for. Always returns -1. */

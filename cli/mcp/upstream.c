@@ -117,8 +117,7 @@ static int perform(struct trip *trip, struct answer *answer, struct error *err)
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, trip);
     int result = exchange_finish(exchange, curl_easy_perform(curl), err);
 
-    long status = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    long status = exchange_status(exchange);
     auto_json json_t *body = TAKE(trip->response) ?: parse(&exchange->reply);
     /* The API's refusals are JSON-RPC errors already. */
     if (json_object_get(body, "jsonrpc") || json_is_array(body) || (result == 0 && status == 202)) {

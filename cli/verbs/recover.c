@@ -93,10 +93,16 @@ static int send_body(const struct call *call, const char *method, const char *su
 
 static int resume(const struct call *call, struct error *err)
 {
-    if (send_body(call, "POST", "/connect", json_pack("{si}", "timeout", AWAKE_S), err) == 0)
+    auto_json json_t *body = json_pack("{si}", "timeout", AWAKE_S);
+    auto_exchange struct exchange exchange = {
+        call->client, "POST", rest_sandbox_path(call->client, call->operands[0], "/connect")
+    };
+    if (rest_perform(&exchange, body, NULL, err) == 0)
         return 0;
     /* A quota may allow less, and then the API knows how much. */
-    return err->code == ERR_INVALID ? send_body(call, "POST", "/connect", json_object(), err) : -1;
+    return exchange_status(&exchange) == error_form(ERR_INVALID)->http_status
+               ? send_body(call, "POST", "/connect", json_object(), err)
+               : -1;
 }
 
 static bool has_our_hold(const json_t *sandbox)

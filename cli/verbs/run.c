@@ -102,7 +102,7 @@ static int run_file(struct call *call, struct error *err)
 
     auto_json json_t *result = NULL;
     if (rest_call(call->client, "POST", "/v1/execute", body, &result, err) < 0) {
-        call->exit_status = err->code == ERR_INVALID ? 0 : EXIT_NOT_RUN;
+        call->exit_status = EXIT_NOT_RUN;
         return -1;
     }
     const char *status = json_text_at(result, "status");

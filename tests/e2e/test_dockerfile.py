@@ -135,13 +135,29 @@ def test_a_failure_names_the_line_of_the_dockerfile(cluster, name, tmp_path):
         assert "leads out of the build's folder" in complaint(f"FROM base\nCOPY {source} /")
 
 
-def test_ctrl_c_cancels_the_build(cluster, name, tmp_path):
+def test_a_build_is_followed_through_a_rate_limit_until_ctrl_c_cancels_it(cluster, name, tmp_path):
+    key = cluster.new_key("admin")
+
+    def limit(per_minute):
+        cluster.api.patch(
+            f"/keys/{key['keyID']}", json={"rateLimit": per_minute}
+        ).raise_for_status()
+
+    def refusals():
+        return [line for line in cluster.api.get("/metrics").iter_lines() if 'code="429"' in line]
+
     write(tmp_path, {"Dockerfile": f"FROM base\nRUN echo {name}-began; sleep 600"})
     command = [cluster.bin / "paddock", "template", "build", name, tmp_path]
-    with subprocess.Popen(command, env=cluster.env, stderr=subprocess.PIPE, text=True) as cli:
+    env = cluster.env | {"PADDOCK_API_KEY": key["key"]}
+    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as cli:
         assert f"{name}-began\n" in cli.stderr
+        before = refusals()
+        limit(1)
+        wait_until(lambda: refusals() != before, "a refusal")
+        limit(0)
+        wait_until(lambda: cluster.client(key["key"]).get("/whoami").is_success, "the limit to go")
         cli.send_signal(signal.SIGINT)
-        assert "cancelled" in cli.stderr.read()
+        assert "the build was cancelled" in cli.stderr.read()
     builds = f"/templates/{name}/builds"
     wait_until(lambda: cluster.api.get(builds).json()[0]["status"] == "error", "its end")
 

@@ -192,6 +192,19 @@ def test_a_paused_sandbox_is_left_paused_and_marked(cluster, api, small, runtime
 
 
 @QUICKEST
+def test_a_paused_sandbox_is_woken_within_its_tenants_longest_timeout(
+    cluster, other_tenant, runtime, bundle
+):
+    name = other_tenant.get("/tenant").json()["name"]
+    succeed(cluster.cli("tenant", "update", name, "--max-timeout", "10m"))
+    made = other_tenant.post("/v2/sandboxes", json={"templateID": "base", "runtime": runtime})
+    sandbox_id, key = made.json()["sandboxID"], other_tenant.headers["X-API-Key"]
+    succeed(cluster.cli("pause", sandbox_id, "--api-key", key))
+    succeed(cluster.cli("recover", sandbox_id, "-o", str(bundle), "--api-key", key))
+    assert "recoveredAt" in other_tenant.get(f"/sandboxes/{sandbox_id}").json()
+
+
+@QUICKEST
 def test_a_failure_sets_no_mark_and_spoils_no_older_bundle(
     cluster, api, small, runtime, recover, bundle
 ):
