@@ -119,7 +119,8 @@ static void format_size(struct buffer *out, double bytes)
 {
     static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
     size_t unit = 0;
-    for (; bytes >= 1000 && unit + 1 < ARRAY_LEN(units); unit++)
+    /* From here on, three digits would round to 1e+03. */
+    for (; bytes >= 999.5 && unit + 1 < ARRAY_LEN(units); unit++)
         bytes /= 1024;
     buffer_printf(out, "%.3g %s", bytes, units[unit]);
 }

@@ -42,3 +42,21 @@ Test(output, times_are_shown_in_their_two_largest_units)
         cr_expect_str_eq(buffer_text(&out), cases[i].text);
     }
 }
+
+Test(output, sizes_have_three_digits_and_no_exponent)
+{
+    static const struct {
+        json_int_t bytes;
+        const char *text;
+    } cases[] = {
+        { 999, "999 B" },
+        { 1536, "1.5 KiB" },
+        { 999 * MIB + 600 * KIB, "0.976 GiB" },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        auto_buffer struct buffer out = { 0 };
+        auto_json json_t *size = json_integer(cases[i].bytes);
+        table_bytes(&out, size);
+        cr_expect_str_eq(buffer_text(&out), cases[i].text);
+    }
+}
