@@ -38,16 +38,6 @@ static int check_signals(struct error *err)
     return was_signalled ? error_set(err, ERR_CANCELLED, "interrupted") : 0;
 }
 
-FILE *stream_scratch(struct error *err)
-{
-    FILE *stream = tmpfile();
-    if (stream)
-        fcntl(fileno(stream), F_SETFD, FD_CLOEXEC);
-    else
-        error_format_system(err, "make a temporary file");
-    return stream;
-}
-
 int stream_copy(FILE *from, int to, int64_t len, struct error *err)
 {
     char block[64 * KIB];
@@ -154,7 +144,7 @@ static int spawn(const struct program *program, int output, FILE *errors, pid_t 
         return -1;
 
     auto_free char *path = xasprintf("PATH=%s", getenv("PATH") ?: "/usr/bin:/bin");
-    auto_free char *temporary = xasprintf("TMPDIR=%s", getenv("TMPDIR") ?: "/tmp");
+    auto_free char *temporary = xasprintf("TMPDIR=%s", stream_scratch_folder());
     const char *const isolated[] = {
         path,
         temporary,

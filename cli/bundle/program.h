@@ -1,11 +1,8 @@
 /* Running a program to its end, here or in a sandbox. All of it blocks. */
 #pragma once
 
-#include <stdio.h>
-
 #include "client/envd.h"
-
-#define auto_stream __attribute__((cleanup(stream_release)))
+#include "stream.h"
 
 struct program {
     const struct envd *sandbox; /* NULL is this machine */
@@ -40,14 +37,5 @@ int program_read(const struct program *program, program_reader *read, void *cont
 
 /* From now on SIGINT, SIGTERM and SIGHUP make programs fail, so that their callers can tidy up. */
 void program_defer_signals(void);
-
-static inline void stream_release(FILE **stream)
-{
-    if (*stream)
-        fclose(*stream);
-}
-
-/* A file without a name, or NULL. */
-FILE *stream_scratch(struct error *err);
-/* Copies exactly `len` bytes. */
+/* Copies exactly `len` bytes, unless such a signal comes. */
 int stream_copy(FILE *from, int to, int64_t len, struct error *err);

@@ -3,22 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
-
-const char *path_tidy(const char *path, struct arena *arena)
-{
-    char *tidy = arena_alloc(arena, strlen(path) + 1), *end = tidy;
-    for (char *rest = arena_strdup(arena, path), *part; (part = strsep(&rest, "/"));) {
-        if (text_equal(part, "..")) {
-            if (end == tidy)
-                return NULL;
-            end = strrchr(tidy, '/') ?: tidy;
-            *end = '\0';
-        } else if (*part && !text_equal(part, ".")) {
-            end = stpcpy(end == tidy ? end : stpcpy(end, "/"), part);
-        }
-    }
-    return tidy;
-}
+#include "path.h"
 
 struct ignore_rules ignore_parse(const char *text, struct arena *arena)
 {

@@ -16,8 +16,5 @@ struct ignore_rules {
 };
 
 struct ignore_rules ignore_parse(const char *text, struct arena *arena);
-/* `path` is relative, without spare dots or slashes. */
+/* `path` is as path_tidy gives it. */
 bool ignore_covers(const struct ignore_rules *rules, const char *path);
-
-/* A path or pattern in that form; "" for the top. NULL if it leads above the top. */
-const char *path_tidy(const char *path, struct arena *arena);

@@ -5,7 +5,6 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 #include "copy/tar.h"
 #include "copy/tree.h"
 #include "output.h"
+#include "path.h"
 
 /* FNV-1a of 128 bits. It need only tell one template's own uploads apart. */
 __extension__ typedef unsigned __int128 fingerprint;
@@ -78,7 +78,7 @@ static int add_entry(struct packing *packing, const char *file, const char *path
     if (content >= 0 && mix_file(&packing->hash, content, path, err) < 0)
         return -1;
     packing->entries++;
-    return tar_write(packing->parcel->fd, &entry, content, err);
+    return tar_write(fileno(packing->parcel->file), &entry, content, err);
 }
 
 /* A link that the source itself names is followed, as far as it stays in the folder. */
@@ -88,8 +88,7 @@ static int examine(const struct packing *packing, const char *file, const char *
     if ((is_named ? stat(file, out) : lstat(file, out)) < 0)
         return error_system(err, "read %s", path);
     auto_free char *real = is_named ? realpath(file, NULL) : NULL;
-    const char *inside = real ? text_after(real, packing->top) : NULL;
-    if (is_named && (!inside || (*inside && *inside != '/' && !text_equal(packing->top, "/"))))
+    if (is_named && (!real || !path_below(real, packing->top)))
         return error_set(err, ERR_INVALID, "the link %s leads out of the build's folder", path);
     return 0;
 }
@@ -140,13 +139,6 @@ static int walk(struct packing *packing, const char *folder, const char *pattern
     return result;
 }
 
-static int open_scratch(int *out, struct error *err)
-{
-    auto_free char *path = xasprintf("%s/paddock-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-    *out = mkstemp(path);
-    return *out < 0 || unlink(path) < 0 ? error_system(err, "make %s", path) : 0;
-}
-
 int parcel_pack(const char *folder, const char *source, const struct ignore_rules *ignored,
                 struct parcel *out, struct error *err)
 {
@@ -157,11 +149,11 @@ int parcel_pack(const char *folder, const char *source, const struct ignore_rule
     const char *pattern = path_tidy(source, &arena);
     if (!pattern)
         return error_set(err, ERR_INVALID, "%s leads out of the build's folder", source);
-    if (open_scratch(&out->fd, err) < 0)
+    if (!(out->file = stream_scratch(err)))
         return -1;
 
     struct packing packing = { top, ignored, out, FNV_BASIS };
-    if (walk(&packing, "", pattern, err) < 0 || tar_write_end(out->fd, err) < 0)
+    if (walk(&packing, "", pattern, err) < 0 || tar_write_end(fileno(out->file), err) < 0)
         return -1;
     if (packing.entries == 0 && strpbrk(pattern, "*?["))
         return 0;
@@ -169,15 +161,15 @@ int parcel_pack(const char *folder, const char *source, const struct ignore_rule
         return error_set(err, ERR_NOT_FOUND, "nothing in %s matches '%s'%s", folder, source,
                          ignored->count ? " and gets past .dockerignore" : "");
     name_parcel(out, packing.hash);
-    return lseek(out->fd, 0, SEEK_SET) < 0 ? error_system(err, "rewind the upload") : 0;
+    return lseek(fileno(out->file), 0, SEEK_SET) < 0 ? error_system(err, "rewind the upload") : 0;
 }
 
 int parcel_open(const char *path, struct parcel *out, struct error *err)
 {
     fingerprint hash = FNV_BASIS;
-    if ((out->fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+    if (!(out->file = fopen(path, "rbe")))
         return error_system(err, "read %s", path);
-    if (mix_file(&hash, out->fd, path, err) < 0)
+    if (mix_file(&hash, fileno(out->file), path, err) < 0)
         return -1;
     name_parcel(out, hash);
     return 0;
@@ -185,6 +177,6 @@ int parcel_open(const char *path, struct parcel *out, struct error *err)
 
 void parcel_release(struct parcel *parcel)
 {
-    fd_release(&parcel->fd);
+    stream_release(&parcel->file);
     free(TAKE(parcel->first_match));
 }

@@ -1,14 +1,14 @@
 /* What a build uploads: a tar file, and a name for its content. Blocks. */
 #pragma once
 
-#include "base/error.h"
 #include "dockerfile/ignore.h"
+#include "stream.h"
 
 #define auto_parcel __attribute__((cleanup(parcel_release)))
-#define PARCEL_EMPTY ((struct parcel){ .fd = -1 })
 
+/* Zeroed, it is empty. */
 struct parcel {
-    int fd;         /* at its start */
+    FILE *file;     /* at its start */
     char hash[33];  /* times do not count, so a fresh checkout finds its steps cached */
     size_t matches; /* of the source itself, not counting what is in them */
     char *first_match;

@@ -8,7 +8,8 @@
 #include "base/file.h"
 #include "base/id.h"
 #include "base/text.h"
-#include "bundle/program.h"
+#include "path.h"
+#include "stream.h"
 
 #define SUFFIX ".jsonl"
 
@@ -16,12 +17,6 @@ bool conversation_id_is_valid(const char *id)
 {
     return strlen(id) == CONVERSATION_ID_LEN && id[0] != '-' &&
            strspn(id, "0123456789abcdef-") == CONVERSATION_ID_LEN;
-}
-
-const char *path_below(const char *path, const char *top)
-{
-    const char *rest = text_after(path, top);
-    return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
 
 /* Both agents end a transcript's name with its id. NULL if this one does not. */

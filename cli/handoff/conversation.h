@@ -28,6 +28,3 @@ int conversation_read(const struct conversation *conversation, struct buffer *ou
 /* Saves a copy under a new id, which it returns, so that no transcript changes. NULL on failure. */
 const char *conversation_import(const struct conversation *original, const struct buffer *text,
                                 struct arena *arena, struct error *err);
-
-/* The rest of `path` after `top`: "" or "/a/b". NULL if it lies elsewhere. */
-const char *path_below(const char *path, const char *top);

@@ -1,7 +1,5 @@
 #include "handoff/project.h"
 
-#include "base/text.h"
-
 const char *project_find(const char *folder, struct arena *arena, struct error *err)
 {
     const char *const argv[] = { "git", "-C", folder, "rev-parse", "--show-toplevel", NULL };
@@ -14,12 +12,11 @@ const char *project_find(const char *folder, struct arena *arena, struct error *
 int project_copy(const struct place *place, const char *folder, struct restore *copy,
                  struct error *err)
 {
-    const char *temporary = getenv("TMPDIR");
     auto_stream FILE *bundle = stream_scratch(err);
     if (!bundle || bundle_write(place, bundle, copy->max_len, err) < 0)
         return -1;
     copy->bundle = bundle;
-    copy->beside = text_is_empty(temporary) ? "/tmp" : temporary;
+    copy->beside = stream_scratch_folder();
     int result = folder ? restore_into(copy, folder, err) : restore_unpack(copy, err);
     copy->bundle = NULL;
     return result;

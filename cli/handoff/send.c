@@ -9,6 +9,7 @@
 #include "handoff/report.h"
 #include "handoff/verbs.h"
 #include "output.h"
+#include "path.h"
 #include "verbs/common.h"
 
 struct send_options {

@@ -8,6 +8,7 @@
 #include "mcp/toolset.h"
 #include "mcp/verbs.h"
 #include "output.h"
+#include "path.h"
 
 struct options {
     const char *toolset, *sandbox;
@@ -54,34 +55,30 @@ static int choose_route(const struct options *options, const struct mcp_client *
     return 0;
 }
 
-/* Desktop clients start us from another folder, and with a PATH of their own. */
-static const char *absolute(struct arena *arena, const char *path)
-{
-    auto_free char *folder = getcwd(NULL, 0);
-    return *path == '/' || !folder ? path : arena_printf(arena, "%s/%s", folder, path);
-}
-
 static const char *find_program(struct arena *arena, const char *program)
 {
-    if (strchr(program, '/'))
-        return absolute(arena, program);
-    char *folders = arena_strdup(arena, getenv("PATH"));
+    char *folders = strchr(program, '/') ? NULL : arena_strdup(arena, getenv("PATH"));
     for (const char *folder; (folder = strsep(&folders, ":"));) {
         const char *path = arena_printf(arena, "%s/%s", *folder ? folder : ".", program);
         if (access(path, X_OK) == 0)
-            return absolute(arena, path);
+            return path;
     }
     return program;
 }
 
+/* Desktop clients start us from another folder, and with a PATH of their own. */
 static int local_command(const struct call *call, const char *const **out, struct error *err)
 {
     const struct options *options = call->options;
+    const char *program = find_program(call->arena, call->program);
     const char *ca_file = call->client->ca_file;
+    if ((strchr(program, '/') && path_absolute(call->arena, program, &program, err) < 0) ||
+        (ca_file && path_absolute(call->arena, ca_file, &ca_file, err) < 0))
+        return -1;
     const char *const pairs[][2] = {
-        { find_program(call->arena, call->program), "mcp" },
+        { program, "mcp" },
         { "--url", call->client->url },
-        { "--ca-file", ca_file ? absolute(call->arena, ca_file) : NULL },
+        { "--ca-file", ca_file },
         { "--toolset", options->toolset },
         { "--sandbox", options->sandbox },
     };

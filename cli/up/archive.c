@@ -110,12 +110,3 @@ int archive_unpack(struct supervisor *supervisor, const char *file, const char *
         return -1;
     return check_manifest(arena, file, folder, err);
 }
-
-int archive_locate(struct arena *arena, const char *path, const char **out, struct error *err)
-{
-    auto_free char *here = *path == '/' ? NULL : getcwd(NULL, 0);
-    if (*path != '/' && !here)
-        return error_system(err, "find the working folder");
-    *out = here ? arena_printf(arena, "%s/%s", here, path) : path;
-    return 0;
-}

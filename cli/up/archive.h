@@ -1,6 +1,7 @@
 /*
  * A backup is a tar file under zstd, so that it can be read without Paddock. It holds a cluster's
- * folders `secrets`, `tls` and `node`, and the two files below. All of this blocks.
+ * folders `secrets`, `tls` and `node`, and the two files below. All of this blocks,
+ * and paths are absolute, since the tools run in `/`.
  */
 #pragma once
 
@@ -16,5 +17,3 @@ int archive_pack(struct supervisor *supervisor, const char *folder, const char *
 /* Refuses a file that is damaged, no backup, or of a newer format. `folder` must exist. */
 int archive_unpack(struct supervisor *supervisor, const char *file, const char *folder,
                    struct error *err);
-/* The absolute form of a path that need not exist, since the tools run in `/`. */
-int archive_locate(struct arena *arena, const char *path, const char **out, struct error *err);

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "client/local.h"
 #include "output.h"
+#include "path.h"
 #include "up/archive.h"
 #include "up/cluster.h"
 #include "up/postgres.h"
@@ -68,7 +69,7 @@ static int take_node(struct supervisor *supervisor, const struct backup_options 
     struct arena *arena = layout->arena;
     const char *program, *cache_dir;
     if (layout_program(arena, "paddock-node", &program, err) < 0 ||
-        archive_locate(arena, options->cache_dir, &cache_dir, err) < 0)
+        path_absolute(arena, options->cache_dir, &cache_dir, err) < 0)
         return -1;
     struct service export = task_of(arena, "export", program);
     WORDS_ADD(arena, &export.launch.argv, "export", "--dir", layout_path(layout, "node"), "--to",
@@ -114,7 +115,7 @@ static int run_backup(struct call *call, struct error *err)
     if (layout_init(&layout, call->arena, options->dir, err) < 0)
         return error_wrap(err, "give the --dir that 'paddock up' has");
     if (require_trusted_folder(layout.dir, err) < 0 ||
-        archive_locate(call->arena, call->operands[0], &file, err) < 0)
+        path_absolute(call->arena, call->operands[0], &file, err) < 0)
         return -1;
 
     struct stat target;

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "client/local.h"
 #include "output.h"
+#include "path.h"
 #include "up/archive.h"
 #include "up/cluster.h"
 #include "up/postgres.h"
@@ -159,7 +160,7 @@ static int run_restore(struct call *call, struct error *err)
     auto_fd int lock = -1;
     umask(022);
     if (require_root("restore", err) < 0 ||
-        archive_locate(call->arena, call->operands[0], &file, err) < 0 ||
+        path_absolute(call->arena, call->operands[0], &file, err) < 0 ||
         folder_make(options->dir, 0755, err) < 0 ||
         layout_init(&layout, call->arena, options->dir, err) < 0 ||
         require_trusted_folder(layout.dir, err) < 0 || layout_make_folders(&layout, err) < 0 ||

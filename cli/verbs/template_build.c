@@ -125,7 +125,7 @@ static int read_dockerfile(struct job *job, struct error *err)
 
 static ssize_t read_parcel(void *parcel, char *data, size_t capacity, struct error *err)
 {
-    ssize_t got = read(((const struct parcel *)parcel)->fd, data, capacity);
+    ssize_t got = read(fileno(((const struct parcel *)parcel)->file), data, capacity);
     return got < 0 ? error_system(err, "read the upload") : got;
 }
 
@@ -160,7 +160,7 @@ static int put_files(struct job *job, json_t *step, int line, struct error *err)
 {
     json_t *args = json_object_get(step, "args");
     const char *source = json_string_value(json_array_get(args, 0));
-    auto_parcel struct parcel parcel = PARCEL_EMPTY;
+    auto_parcel struct parcel parcel = { 0 };
     if (parcel_pack(job->folder, source, &job->ignored, &parcel, err) < 0)
         return -1;
     if (!*parcel.hash) {
@@ -216,7 +216,7 @@ static int put_local_image(struct job *job, json_t *recipe, struct error *err)
     bool is_layout = text_equal(transport, "oci");
     if (is_layout && access(arena_printf(arena, "%s/oci-layout", path), F_OK) < 0)
         return error_set(err, ERR_NOT_FOUND, "%s is not an OCI layout", path);
-    auto_parcel struct parcel parcel = PARCEL_EMPTY;
+    auto_parcel struct parcel parcel = { 0 };
     if ((is_layout ? parcel_pack(path, ".", &(struct ignore_rules){ 0 }, &parcel, err)
                    : parcel_open(path, &parcel, err)) < 0)
         return -1;

@@ -47,4 +47,4 @@ fuzz_folder(node agent/seal.c artifact/manifest.c relay/dialogue.c)
 fuzz_folder(guest account.c file/path.c sudo/options.c sudo/sudoers.c)
 fuzz_folder(cli bundle/bundle.c bundle/harmless.c bundle/manifest.c client/connect.c client/json.c
                 copy/tar.c dockerfile/dockerfile.c dockerfile/ignore.c dockerfile/syntax.c
-                mcp/events.c mcp/http_request.c)
+                mcp/events.c mcp/http_request.c path.c)

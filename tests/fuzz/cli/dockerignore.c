@@ -1,6 +1,7 @@
 /* A path, then rules. A tidy path never climbs, and what a folder's rule covers stays covered. */
 #include "dockerfile/ignore.h"
 #include "fuzz.h"
+#include "path.h"
 
 #define MAX_PATH_LEN 256
 
