@@ -113,12 +113,15 @@ static int visit(struct packing *packing, const char *folder, const char *name, 
     if (is_ignored && !packing->ignored->has_exceptions)
         return 0;
     struct stat status;
+    size_t entries_before = packing->entries;
     if (examine(packing, file, path, *wanted, &status, err) < 0 ||
-        (!*below && !is_ignored && add_entry(packing, file, path, &status, err) < 0))
+        (!*below && !is_ignored && add_entry(packing, file, path, &status, err) < 0) ||
+        (S_ISDIR(status.st_mode) && walk(packing, path, below, err) < 0))
         return -1;
-    if (*wanted && !*below && packing->parcel->matches++ == 0)
+    bool is_match = *wanted && !*below && packing->entries > entries_before;
+    if (is_match && packing->parcel->matches++ == 0)
         packing->parcel->first_match = xstrdup(path);
-    return S_ISDIR(status.st_mode) ? walk(packing, path, below, err) : 0;
+    return 0;
 }
 
 /* In order of name, for the hash's sake. An empty pattern takes everything. */

@@ -109,6 +109,7 @@ COPY target/app-*.jar /app/app.jar
 COPY target* /app/all
 """
     write(tmp_path, {"Dockerfile": dockerfile, "package.json": "", "target/app-1.jar": ""})
+    write(tmp_path, {".dockerignore": "target/*\n!target/app-1.jar", "target/app-0.jar": ""})
     assert "Dockerfile:2: nothing matches 'yarn.lock*'" in build(cluster, name, tmp_path).stderr
     assert output(name, "find /app -type f | sort") == (
         "/app/all/app-1.jar\n/app/app.jar\n/app/package.json\n"
