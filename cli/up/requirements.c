@@ -88,18 +88,32 @@ int require_template(const char *cache_dir, struct error *err)
     return 0;
 }
 
-int require_free_ports(int port, struct error *err)
+static int require_free_port(int port, const char *purpose, const char *flag, struct error *err)
 {
-    for (int tried = port; tried <= port + 1; tried++) {
-        auto_free char *address = xasprintf("127.0.0.1:%d", tried);
-        auto_fd int listener = -1;
-        if (socket_listen(address, &listener, err) == 0)
-            continue;
-        if (err->code != ERR_EXISTS)
-            return -1;
-        return error_set(err, ERR_EXISTS,
-                         "port %d%s is in use: stop what listens there, or choose another --port",
-                         tried, tried == port ? "" : " (for HTTPS)");
-    }
-    return 0;
+    auto_free char *address = xasprintf("127.0.0.1:%d", port);
+    auto_fd int listener = -1;
+    if (socket_listen(address, &listener, err) == 0)
+        return 0;
+    if (err->code != ERR_EXISTS)
+        return -1;
+    return error_set(err, ERR_EXISTS,
+                     "port %d (for %s) is in use: stop what listens there, or choose another %s",
+                     port, purpose, flag);
+}
+
+int require_free_ports(int port, int metrics_port, struct error *err)
+{
+    if (require_free_port(port, "HTTP", "--port", err) < 0 ||
+        require_free_port(port + 1, "HTTPS", "--port", err) < 0)
+        return -1;
+    if (!metrics_port)
+        return 0;
+    if (abs(metrics_port - port) < 2)
+        return error_set(err, ERR_INVALID,
+                         "--metrics-port takes %d and %d, and --port takes %d and %d: set them "
+                         "at least two apart",
+                         metrics_port, metrics_port + 1, port, port + 1);
+    if (require_free_port(metrics_port, "the scheduler's metrics", "--metrics-port", err) < 0)
+        return -1;
+    return require_free_port(metrics_port + 1, "the node's metrics", "--metrics-port", err);
 }

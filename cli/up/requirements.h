@@ -10,5 +10,5 @@ int require_trusted_folder(const char *dir, struct error *err);
 int require_cgroups(struct error *err);
 int require_disk_space(const char *dir, struct error *err);
 int require_template(const char *cache_dir, struct error *err);
-/* The port, and the next one for HTTPS. */
-int require_free_ports(int port, struct error *err);
+/* Each port and the next one. A `metrics_port` of 0 is none. */
+int require_free_ports(int port, int metrics_port, struct error *err);

@@ -43,15 +43,14 @@ static const struct setting settings[] = {
 static int prepare(const struct up_options *options, struct cluster *cluster, struct error *err)
 {
     const struct layout *layout = cluster->layout;
-    if (require_free_ports(cluster->port, err) < 0 || require_cgroups(err) < 0 ||
-        require_template(options->cache_dir, err) < 0)
+    if (require_free_ports(cluster->port, cluster->metrics_port, err) < 0 ||
+        require_cgroups(err) < 0 || require_template(options->cache_dir, err) < 0)
         return -1;
 
     auto_free char *cache_dir = realpath(options->cache_dir, NULL);
     if (!cache_dir)
         return error_system(err, "open %s", options->cache_dir);
     cluster->cache_dir = arena_strdup(layout->arena, cache_dir);
-    cluster->metrics_port = (int)options->metrics_port;
     cluster->database_url = options->database_url ?: postgres_url(layout);
     if (!options->database_url && postgres_find(layout, &cluster->postgres_bin_dir, err) < 0)
         return -1;
@@ -87,7 +86,8 @@ static int run_up(struct call *call, struct error *err)
     const struct up_options *options = call->options;
     struct layout layout;
     struct supervisor supervisor;
-    struct cluster cluster = { &layout, (int)options->port, options->runtime };
+    struct cluster cluster = { &layout, (int)options->port, options->runtime,
+                               .metrics_port = (int)options->metrics_port };
     auto_fd int lock = -1;
 
     if (!*options->dir)

@@ -174,6 +174,23 @@ def test_a_taken_port(new_cluster, offset):
     assert "--port" in line
 
 
+@pytest.mark.parametrize(("offset", "service"), [(0, "scheduler"), (1, "node")])
+def test_a_taken_metrics_port(new_cluster, offset, service):
+    port = new_cluster().port
+    with socket.create_server(("127.0.0.1", port + offset)):
+        line = refusal(new_cluster("--metrics-port", str(port)))
+    assert f"port {port + offset} (for the {service}'s metrics) is in use" in line
+    assert "--metrics-port" in line
+
+
+@pytest.mark.parametrize("offset", [-1, 0, 1])
+def test_a_metrics_port_that_the_api_takes(new_cluster, offset):
+    cluster = new_cluster()
+    command = [*cluster.up_command(), "--metrics-port", str(cluster.port + offset)]
+    done = subprocess.run(command, env=cluster.base_env, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, "two apart" in done.stderr) == (2, True), done.stderr
+
+
 def test_no_cgroups(new_cluster):
     assert "cgroup" in refusal(new_cluster(), before="umount --lazy /sys/fs/cgroup")
 
