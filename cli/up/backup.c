@@ -26,7 +26,7 @@ struct backup_options {
 static const struct setting settings[] = {
     { "dir", SETTING_TEXT, OPTION(dir), DEFAULT_CLUSTER_DIR, .value_name = "DIR",
       .help = "The folder that 'paddock up' was given" },
-    { "cache-dir", SETTING_TEXT, OPTION(cache_dir), "/var/cache/paddock", .value_name = "DIR",
+    { "cache-dir", SETTING_TEXT, OPTION(cache_dir), DEFAULT_CACHE_DIR, .value_name = "DIR",
       .help = "Its built images" },
     { "without-cache", SETTING_SWITCH, OPTION(leaves_out_cache),
       .help =
@@ -56,10 +56,10 @@ static int take_database(const struct layout *layout, struct error *err)
     if (layout_lock_for_up(layout, &lock, err) < 0)
         return err->code == ERR_CONFLICT ? dump_database(&supervisor, bin_dir, err) : -1;
 
-    bool failed = postgres_start_alone(&supervisor, bin_dir, err) < 0 ||
-                  dump_database(&supervisor, bin_dir, err) < 0;
-    return postgres_stop_alone(&supervisor, failed ? &(struct error){ 0 } : err) < 0 || failed ? -1
-                                                                                               : 0;
+    int result = postgres_start_alone(&supervisor, bin_dir, err);
+    if (result == 0)
+        result = dump_database(&supervisor, bin_dir, err);
+    return postgres_stop_alone(&supervisor, result, err);
 }
 
 static int take_node(struct supervisor *supervisor, const struct backup_options *options,

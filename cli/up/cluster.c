@@ -36,11 +36,7 @@ static int describe(struct arena *arena, const char *name, const char *program,
     const char *path;
     if (layout_program(arena, program, &path, err) < 0)
         return -1;
-    *service = (struct service){
-        .name = name,
-        .launch = { .env = launch_environment(arena), .stop_signal = SIGTERM },
-    };
-    WORDS_ADD(arena, &service->launch.argv, path);
+    *service = service_of(arena, name, path);
     return 0;
 }
 

@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#define DEFAULT_CACHE_DIR "/var/cache/paddock"
+
 /* Paths are absolute, and live in `arena`, as do those that the functions return. */
 struct layout {
     struct arena *arena;

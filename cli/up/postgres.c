@@ -209,9 +209,10 @@ int postgres_start_alone(struct supervisor *supervisor, const char *bin_dir, str
     return postgres_start(supervisor, bin_dir, user, err);
 }
 
-int postgres_stop_alone(struct supervisor *supervisor, struct error *err)
+int postgres_stop_alone(struct supervisor *supervisor, int result, struct error *err)
 {
-    int result = supervisor_stop(supervisor, err);
+    if (supervisor_stop(supervisor, result < 0 ? &(struct error){ 0 } : err) < 0)
+        result = -1;
     file_remove_tree(layout_run_path(supervisor->layout, SOCKETS), &(struct error){ 0 });
     rmdir(supervisor->layout->run);
     return result;

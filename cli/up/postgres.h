@@ -14,9 +14,10 @@ int postgres_find(const struct layout *layout, const char **bin_dir, struct erro
 /* Makes the data if there is none, starts the server and blocks until it takes connections. */
 int postgres_start(struct supervisor *supervisor, const char *bin_dir, const struct account *user,
                    struct error *err);
-/* The same while no `up` runs. Call the second also if the first fails. */
+/* The same while no `up` runs. */
 int postgres_start_alone(struct supervisor *supervisor, const char *bin_dir, struct error *err);
-int postgres_stop_alone(struct supervisor *supervisor, struct error *err);
+/* Call it after a failure too, whose `result` and error it then passes on. */
+int postgres_stop_alone(struct supervisor *supervisor, int result, struct error *err);
 const char *postgres_url(const struct layout *layout);
 /* Stops every process of a server that an earlier `up` left running. */
 void postgres_stop_orphans(const struct layout *layout);

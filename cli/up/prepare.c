@@ -1,6 +1,7 @@
 #include "base/recipe.h"
 #include "script.h"
 #include "up/launch.h"
+#include "up/layout.h"
 #include "up/requirements.h"
 #include "up/verbs.h"
 
@@ -9,7 +10,7 @@ struct prepare_options {
 };
 
 static const struct setting settings[] = {
-    { "cache-dir", SETTING_TEXT, offsetof(struct prepare_options, cache_dir), "/var/cache/paddock",
+    { "cache-dir", SETTING_TEXT, offsetof(struct prepare_options, cache_dir), DEFAULT_CACHE_DIR,
       .value_name = "DIR", .help = "Built images, as for 'paddock up'" },
     { 0 },
 };

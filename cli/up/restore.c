@@ -80,9 +80,10 @@ static int make_database(struct supervisor *outer, const struct layout *stage, s
         return -1;
     struct supervisor inner;
     supervisor_init(&inner, stage);
-    bool failed =
-        postgres_start_alone(&inner, bin_dir, err) < 0 || load(outer, stage, bin_dir, err) < 0;
-    return postgres_stop_alone(&inner, failed ? &(struct error){ 0 } : err) < 0 || failed ? -1 : 0;
+    int result = postgres_start_alone(&inner, bin_dir, err);
+    if (result == 0)
+        result = load(outer, stage, bin_dir, err);
+    return postgres_stop_alone(&inner, result, err);
 }
 
 /* Unless the target has its own. */

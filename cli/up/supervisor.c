@@ -16,14 +16,20 @@
 #define LONGEST_DELAY_MS 5000
 #define STEADY_RUN_MS 2000 /* after this long, an end is no longer part of a crash loop */
 
-struct service task_of(struct arena *arena, const char *name, const char *program)
+struct service service_of(struct arena *arena, const char *name, const char *program)
 {
-    struct service task = {
+    struct service service = {
         .name = name,
         .launch = { .env = launch_environment(arena), .stop_signal = SIGTERM },
-        .is_task = true,
     };
-    WORDS_ADD(arena, &task.launch.argv, program);
+    WORDS_ADD(arena, &service.launch.argv, program);
+    return service;
+}
+
+struct service task_of(struct arena *arena, const char *name, const char *program)
+{
+    struct service task = service_of(arena, name, program);
+    task.is_task = true;
     return task;
 }
 

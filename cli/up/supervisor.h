@@ -34,7 +34,8 @@ struct supervisor {
     size_t count;
 };
 
-/* A task that runs as root, given its arguments. `program` is an absolute path. */
+/* Each runs as root, and has no arguments yet. `program` is an absolute path. */
+struct service service_of(struct arena *arena, const char *name, const char *program);
 struct service task_of(struct arena *arena, const char *name, const char *program);
 
 void supervisor_init(struct supervisor *supervisor, const struct layout *layout);

@@ -31,7 +31,7 @@ static const struct setting settings[] = {
       .help = "microvm, gvisor or container (default: microvm where KVM works, else gvisor)" },
     { "database-url", SETTING_SECRET, OPTION(database_url), .value_name = "URL|@FILE",
       .help = "Use this Postgres database rather than a private one" },
-    { "cache-dir", SETTING_TEXT, OPTION(cache_dir), "/var/cache/paddock", .value_name = "DIR",
+    { "cache-dir", SETTING_TEXT, OPTION(cache_dir), DEFAULT_CACHE_DIR, .value_name = "DIR",
       .help = "Built images, which clusters share" },
     { "metrics-port", SETTING_INT, OPTION(metrics_port), .min = 1024, .max = 65534,
       .help =
