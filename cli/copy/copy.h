@@ -15,6 +15,6 @@ struct copy {
     size_t entries, left_out;
 };
 
-/* Copying a folder changes the working directory, and needs `tar` in the sandbox. */
+/* Copying a folder needs `tar` in the sandbox. */
 int copy_in(struct copy *copy, struct error *err);
 int copy_out(struct copy *copy, struct error *err);

@@ -1,4 +1,4 @@
-/* Runs a verb as a child process, whose signals, folder and stdout are then its own affair. */
+/* Runs a verb as a child process, whose signals and stdout are then its own affair. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,9 +1,9 @@
 #include "verbs/common.h"
 #include "verbs/network.h"
-#include "verbs/policy.h"
+#include "verbs/timers.h"
 
 struct create_options {
-    struct policy_options policy;
+    struct timer_options timers;
     const char *template, *name, *type, *runtime, *region;
     int64_t gpu_count, vram_gb;
     struct setting_list metadata, env;
@@ -32,7 +32,7 @@ static const struct setting settings[] = {
     { "env", SETTING_LIST, OPTION(env), .letter = 'e', .value_name = "KEY=VALUE",
       .help = "A variable for every command; may be repeated" },
     EGRESS_SETTINGS(offsetof(struct create_options, egress)),
-    POLICY_SETTINGS,
+    TIMER_SETTINGS,
     { 0 },
 };
 
@@ -46,7 +46,7 @@ static int describe(const struct create_options *options, const char *template, 
         json_put_text(body, "region", options->region, "--region", err) < 0 ||
         json_put_pairs(body, "metadata", &options->metadata, "--metadata", err) < 0 ||
         json_put_pairs(body, "envVars", &options->env, "--env", err) < 0 ||
-        policy_put(body, &options->policy, err) < 0)
+        timers_put(body, &options->timers, err) < 0)
         return -1;
 
     if (options->gpu_count)

@@ -1,5 +1,5 @@
 #include "verbs/common.h"
-#include "verbs/policy.h"
+#include "verbs/timers.h"
 
 struct lifecycle_options {
     bool without_memory;
@@ -22,7 +22,7 @@ static const struct setting resume_settings[] = {
     { 0 },
 };
 
-static const struct setting policy_settings[] = { POLICY_SETTINGS, { 0 } };
+static const struct setting timer_settings[] = { TIMER_SETTINGS, { 0 } };
 
 static int change_state(struct call *call, const char *suffix, struct error *err)
 {
@@ -68,7 +68,7 @@ static int run_lifecycle(struct call *call, struct error *err)
 {
     auto_json json_t *body = json_object();
     auto_json json_t *sandbox = NULL;
-    if (policy_put(body, call->options, err) < 0)
+    if (timers_put(body, call->options, err) < 0)
         return -1;
     if (json_object_size(body) == 0)
         return error_set(err, ERR_INVALID, "nothing to change; see 'paddock lifecycle --help'");
@@ -121,7 +121,7 @@ const struct verb verb_lifecycle = {
     .name = "lifecycle",
     ONE_SANDBOX,
     .summary = "Change when a sandbox pauses, wakes and ends",
-    .settings = policy_settings,
-    .options_size = sizeof(struct policy_options),
+    .settings = timer_settings,
+    .options_size = sizeof(struct timer_options),
     .run = run_lifecycle,
 };

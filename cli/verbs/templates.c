@@ -1,6 +1,21 @@
 /* The verbs for templates that have been built. */
 #include "verbs/common.h"
 
+static int run_list(struct call *call, struct error *err)
+{
+    static const struct column columns[] = {
+        { "NAME", "names" },
+        { "ID", "templateID" }, /* all that an unnamed snapshot has */
+        { "CPUS", "cpuCount" },
+        { "MEMORY", "memoryMB", table_mebibytes },
+        { "DISK", "diskSizeMB", table_mebibytes },
+        { "RUNTIME", "runtime" },
+        { "DESCRIPTION", "description" },
+        { 0 },
+    };
+    return print_list(call, "/templates", columns, "no templates", err);
+}
+
 /* Sends the operands after the first as the tags of the template that the first names. */
 static int send_tags(struct call *call, const char *method, const char *member, struct error *err)
 {
@@ -44,6 +59,12 @@ static int run_delete(struct call *call, UNUSED struct error *err)
     delete_each(call, "/templates/", "templateID");
     return 0;
 }
+
+const struct verb verb_templates = {
+    .name = "templates",
+    .summary = "List the templates that sandboxes start from",
+    .run = run_list,
+};
 
 const struct verb verb_template_tag = {
     .name = "template tag",

@@ -63,9 +63,7 @@ static bool unpack(const struct item *items, bool keeps_all_links)
               mkdir("inside", 0700) == 0);
 
     struct tree tree = { "inside", stream, keeps_all_links };
-    bool whole = tree_unpack(&tree, &err) == 0 && tree.left_out == 0;
-    cr_assert_eq(chdir(home), 0);
-    return whole;
+    return tree_unpack(&tree, &err) == 0 && tree.left_out == 0;
 }
 
 static void expect_outside_untouched(void)

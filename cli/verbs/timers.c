@@ -1,4 +1,4 @@
-#include "verbs/policy.h"
+#include "verbs/timers.h"
 
 #include "base/text.h"
 #include "verbs/common.h"
@@ -11,7 +11,7 @@ static int put_action(json_t *body, const char *member, const char *action, cons
     return json_put_text(body, member, action, flag, err);
 }
 
-int policy_put(json_t *body, const struct policy_options *options, struct error *err)
+int timers_put(json_t *body, const struct timer_options *options, struct error *err)
 {
     if (options->auto_resume && options->no_auto_resume)
         return error_set(err, ERR_INVALID, "--auto-resume and --no-auto-resume contradict");
