@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "client/env_file.h"
 
 struct search {
     struct arena *arena;
@@ -22,14 +23,6 @@ static const char *read_link(struct arena *arena, const char *path)
     char target[PATH_MAX];
     ssize_t len = readlink(path, target, sizeof target);
     return len < 0 ? NULL : arena_memdup(arena, target, (size_t)len);
-}
-
-static const char *exported(struct arena *arena, const char *env, const char *name)
-{
-    const char *start = arena_printf(arena, "export %s=", name);
-    const char *line = strstr(env, start);
-    const char *value = line ? line + strlen(start) : "";
-    return arena_memdup(arena, value, strcspn(value, "\n"));
 }
 
 /* The file of an `up` that was killed names a port that may be anybody's by now. */
@@ -57,8 +50,8 @@ static void consider(struct search *search, const char *folder)
         return;
 
     const struct local_cluster found = {
-        .url = exported(arena, buffer_text(&env), "PADDOCK_URL"),
-        .api_key = exported(arena, buffer_text(&env), "PADDOCK_API_KEY"),
+        .url = env_file_value(arena, buffer_text(&env), "PADDOCK_URL"),
+        .api_key = env_file_value(arena, buffer_text(&env), "PADDOCK_API_KEY"),
         .dir = dir,
     };
     if (search->url && !text_equal(search->url, found.url))

@@ -26,6 +26,27 @@ static const char *copy_of(struct arena *arena, const json_t *login, const char 
     return copy ? text_trim(copy) : NULL;
 }
 
+int login_parse(struct arena *arena, const char *path, const char *text,
+                struct client_settings *saved, struct error *err)
+{
+    json_error_t problem;
+    auto_json json_t *login = json_loads(text, 0, &problem);
+    if (!login)
+        return error_set(err, ERR_CONFLICT,
+                         "%s is damaged (line %d: %s): run 'paddock login' or 'paddock logout'",
+                         path, problem.line, problem.text);
+    if (json_number_at(login, "format") > FORMAT)
+        return error_set(err, ERR_UNSUPPORTED, "%s was written by a newer paddock: upgrade", path);
+    const struct client_settings found = { copy_of(arena, login, "url"),
+                                           copy_of(arena, login, "apiKey"),
+                                           copy_of(arena, login, "caFile") };
+    if (text_is_empty(found.url) || text_is_empty(found.api_key))
+        return error_set(err, ERR_CONFLICT,
+                         "%s is damaged: run 'paddock login' or 'paddock logout'", path);
+    *saved = found;
+    return 0;
+}
+
 int login_read(struct arena *arena, struct client_settings *saved, struct error *err)
 {
     const char *path = login_path(arena);
@@ -35,22 +56,7 @@ int login_read(struct arena *arena, struct client_settings *saved, struct error 
         return 0;
     if (written_file_read(path, 64 * KIB, &text, err) < 0)
         return -1;
-
-    json_error_t problem;
-    auto_json json_t *login = json_loadb(buffer_text(&text), text.len, 0, &problem);
-    if (!login)
-        return error_set(err, ERR_CONFLICT,
-                         "%s is damaged (line %d: %s): run 'paddock login' or 'paddock logout'",
-                         path, problem.line, problem.text);
-    if (json_number_at(login, "format") > FORMAT)
-        return error_set(err, ERR_UNSUPPORTED, "%s was written by a newer paddock: upgrade", path);
-    if (!*json_text_at(login, "url") || !*json_text_at(login, "apiKey"))
-        return error_set(err, ERR_CONFLICT,
-                         "%s is damaged: run 'paddock login' or 'paddock logout'", path);
-    *saved =
-        (struct client_settings){ copy_of(arena, login, "url"), copy_of(arena, login, "apiKey"),
-                                  copy_of(arena, login, "caFile") };
-    return 0;
+    return login_parse(arena, path, buffer_text(&text), saved, err);
 }
 
 int login_save(const struct client *client, const char **path, struct error *err)

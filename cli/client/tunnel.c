@@ -151,26 +151,35 @@ static int converse(struct end *remote, struct buffer *reply, int64_t deadline, 
     return 0;
 }
 
+bool tunnel_take_head(struct buffer *reply, long *status, size_t *body_len)
+{
+    const char *blank_line = strstr(buffer_text(reply), "\r\n\r\n");
+    if (!blank_line)
+        return false;
+    size_t head_len = (size_t)(blank_line - reply->data) + strlen("\r\n\r\n");
+    auto_free char *head = xmemdup(reply->data, head_len);
+    buffer_consume(reply, head_len);
+
+    const char *length = strcasestr(head, "\nContent-Length:");
+    *status = strtol(head + strcspn(head, " "), NULL, 10);
+    *body_len = length ? strtoul(strchr(length, ':') + 1, NULL, 10) : 0;
+    return true;
+}
+
 /* Leaves in `reply` whatever came after the reply's head. */
 static int await_upgrade(struct end *remote, struct buffer *reply, struct error *err)
 {
     int64_t deadline = deadline_in(OPEN_TIMEOUT_MS);
-    const char *blank_line;
-    while (!(blank_line = strstr(buffer_text(reply), "\r\n\r\n"))) {
+    long status;
+    size_t body_len;
+    while (!tunnel_take_head(reply, &status, &body_len)) {
         if (reply->len > MAX_HEAD)
             return error_set(err, ERR_INTERNAL, "the reply is not HTTP: check PADDOCK_URL");
         if (converse(remote, reply, deadline, err) < 0)
             return -1;
     }
-    size_t head_len = (size_t)(blank_line - reply->data) + strlen("\r\n\r\n");
-    auto_free char *head = xmemdup(reply->data, head_len);
-    buffer_consume(reply, head_len);
-
-    long status = strtol(head + strcspn(head, " "), NULL, 10);
     if (status == SWITCHING_PROTOCOLS)
         return 0;
-    const char *length = strcasestr(head, "\nContent-Length:");
-    size_t body_len = length ? strtoul(strchr(length, ':') + 1, NULL, 10) : 0;
     while (reply->len < MIN(body_len, MAX_HEAD) && converse(remote, reply, deadline, err) == 0)
         continue;
     return http_refusal(status, reply, err);

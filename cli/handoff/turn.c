@@ -4,16 +4,12 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "bundle/program.h"
 #include "client/command.h"
 
 #define TAG "handoff"
 /* In the user's home: the prompt, the agent's output, and its exit status once it has one. */
 #define STATE ".paddock-handoff"
 #define MAX_LOGIN_LEN MIB
-#define MAX_LINE_LEN (64 * MIB)
-
-/* ---- Starting ---- */
 
 static int read_login(const struct agent *agent, struct arena *arena, struct turn *turn,
                       struct error *err)
@@ -125,45 +121,6 @@ int turn_start(const struct remote *remote, const struct turn *turn, const char 
     return command_run(&command, &(int){ 0 }, err);
 }
 
-/* ---- Following ---- */
-
-struct reader {
-    const struct agent *agent;
-    const struct audience *audience;
-    struct buffer pending;
-};
-
-/* What is no event is the agent's stderr. */
-static void narrate(const struct reader *reader, const char *line, size_t len)
-{
-    auto_json json_t *event = json_loadb(line, len, JSON_ALLOW_NUL, NULL);
-    auto_buffer struct buffer words = { 0 };
-    if (event)
-        reader->agent->narrate(event, &words);
-    else if (line[0] != '{')
-        buffer_append(&words, line, len);
-    for (char *rest = words.data; !text_is_empty(rest);)
-        reader->audience->print(reader->audience->context, strsep(&rest, "\n"));
-}
-
-static int read_lines(void *context, const char *data, size_t len, struct error *err)
-{
-    struct reader *reader = context;
-    struct buffer *pending = &reader->pending;
-    for (const char *end; (end = memchr(data, '\n', len));) {
-        size_t used = (size_t)(end + 1 - data);
-        buffer_append(pending, data, used);
-        narrate(reader, pending->data, pending->len);
-        buffer_consume(pending, pending->len);
-        data += used;
-        len -= used;
-    }
-    buffer_append(pending, data, len);
-    if (pending->len > MAX_LINE_LEN)
-        return error_set(err, ERR_TOO_LARGE, "a line of the agent's output is too long");
-    return 0;
-}
-
 int turn_follow(const struct remote *remote, int patience_s, const struct audience *audience,
                 int *status, struct error *err)
 {
@@ -181,16 +138,16 @@ int turn_follow(const struct remote *remote, int patience_s, const struct audien
     auto_free char *pid_text = xasprintf("%d", pid);
     auto_free char *patience_text = xasprintf("%d", patience_s);
     auto_buffer struct buffer verdict = { 0 };
-    struct reader reader = { remote->agent, audience };
+    struct narrator narrator = { remote->agent, audience };
     const struct command command = {
         .envd = &remote->envd,
         .argv = (const char *[]){ "sh", "-c", script, "sh", pid_text, patience_text, NULL },
         .input = -1,
-        .out = { .sink = read_lines, .context = &reader },
+        .out = { .sink = narrator_read, .context = &narrator },
         .errors.buffer = &verdict,
     };
     int result = command_run(&command, &own_status, err);
-    buffer_release(&reader.pending);
+    buffer_release(&narrator.pending);
     if (result < 0)
         return -1;
     if (own_status > EXIT_BY_SIGNAL)

@@ -1,6 +1,7 @@
 /* One run of the agent in its sandbox, from a prompt to its last word. All of it blocks. */
 #pragma once
 
+#include "handoff/narrator.h"
 #include "handoff/remote.h"
 
 /* What the verbs that start a turn are told. */
@@ -34,11 +35,6 @@ int turn_start(const struct remote *remote, const struct turn *turn, const char 
                struct error *err);
 
 #define TURN_UNDER_WAY (-1)
-
-struct audience {
-    void (*print)(void *context, const char *line);
-    void *context;
-};
 
 /*
  * Prints each line of what the agent has said and done, until its turn ends or, unless that

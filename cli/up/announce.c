@@ -10,26 +10,10 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "client/env_file.h"
 #include "client/local.h"
 #include "output.h"
 #include "up/certificate.h"
-
-#define ENV_START "export PADDOCK_URL="
-
-static const char *env_text(struct arena *arena, const char *url, const char *api_key)
-{
-    return arena_printf(arena,
-                        ENV_START
-                        "%s\n"
-                        "export PADDOCK_API_KEY=%s\n"
-                        "export E2B_API_URL=%s\n"
-                        "export E2B_SANDBOX_URL=%s\n"
-                        "export E2B_VOLUME_API_URL=%s\n"
-                        "export E2B_DOMAIN=" CLUSTER_DOMAIN
-                        "\n"
-                        "export E2B_API_KEY=%s\n",
-                        url, api_key, url, url, url, api_key);
-}
 
 static int register_locally(const struct layout *layout, const char *env, int *lock,
                             struct error *err)
@@ -99,7 +83,7 @@ int announce_ready(const struct layout *layout, int port, const char *api_key, i
                    struct error *err)
 {
     const char *url = arena_printf(layout->arena, "http://127.0.0.1:%d", port);
-    const char *env = env_text(layout->arena, url, api_key);
+    const char *env = env_file_text(layout->arena, url, api_key, CLUSTER_DOMAIN);
     const char *program;
     if (layout_program(layout->arena, "paddock-api", &program, err) < 0 ||
         register_locally(layout, env, lock, err) < 0 ||
@@ -118,7 +102,7 @@ int announce_withdraw(const struct layout *layout, struct error *err)
     auto_buffer struct buffer env = { 0 };
     if (file_read(AT_FDCWD, path, MIB, &env, err) < 0 && err->code == ERR_NOT_FOUND)
         return 0;
-    if (!text_after(buffer_text(&env), ENV_START))
+    if (!env_file_is_ours(buffer_text(&env)))
         return error_set(err, ERR_EXISTS, "%s is not Paddock's: move it, or choose another --dir",
                          path);
     return unlink(path) < 0 ? error_system(err, "remove %s", path) : 0;

@@ -73,20 +73,18 @@ int archive_pack(struct supervisor *supervisor, const char *folder, const char *
     return file_sync(AT_FDCWD, draft, err);
 }
 
-static int check_manifest(struct arena *arena, const char *file, const char *folder,
-                          struct error *err)
+int archive_check_manifest(const char *file, struct bytes text, struct error *err)
 {
-    auto_buffer struct buffer text = { 0 };
-    file_read(AT_FDCWD, arena_printf(arena, "%s/" ARCHIVE_MANIFEST, folder), MIB, &text, err);
-    auto_json json_t *manifest = json_loadb(buffer_text(&text), text.len, 0, NULL);
+    auto_json json_t *manifest = json_loadb(text.data, text.len, 0, NULL);
     json_int_t format = json_integer_value(json_object_get(manifest, "format"));
     if (format < 1)
         return error_set(err, ERR_CONFLICT, "%s is no backup from 'paddock backup'", file);
     if (format > FORMAT)
         return error_set(err, ERR_UNSUPPORTED,
-                         "%s has format %d, from Paddock %.32s, and this version reads up to %d: "
+                         "%s has format %" JSON_INTEGER_FORMAT
+                         ", from Paddock %.32s, and this version reads up to %d: "
                          "upgrade",
-                         file, (int)format, json_text_at(manifest, "version"), FORMAT);
+                         file, format, json_text_at(manifest, "version"), FORMAT);
     return 0;
 }
 
@@ -108,5 +106,11 @@ int archive_unpack(struct supervisor *supervisor, const char *file, const char *
                                           : error_wrap(err, "the backup is damaged, or is none");
     if (supervisor_run_task(supervisor, &tar, err) < 0)
         return -1;
-    return check_manifest(arena, file, folder, err);
+
+    auto_buffer struct buffer text = { 0 };
+    if (file_read(AT_FDCWD, arena_printf(arena, "%s/" ARCHIVE_MANIFEST, folder), MIB, &text, err) <
+            0 &&
+        err->code != ERR_NOT_FOUND)
+        return -1;
+    return archive_check_manifest(file, (struct bytes){ buffer_text(&text), text.len }, err);
 }

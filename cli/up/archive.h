@@ -17,3 +17,5 @@ int archive_pack(struct supervisor *supervisor, const char *folder, const char *
 /* Refuses a file that is damaged, no backup, or of a newer format. `folder` must exist. */
 int archive_unpack(struct supervisor *supervisor, const char *file, const char *folder,
                    struct error *err);
+/* Its check of the manifest's text. `file` is for messages. */
+int archive_check_manifest(const char *file, struct bytes text, struct error *err);

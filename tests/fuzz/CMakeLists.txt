@@ -45,6 +45,8 @@ fuzz_folder(api core/scope.c core/field.c core/field_json.c core/json.c envd/con
 fuzz_folder(egress dns.c hello.c lookup.c request.c resolvers.c)
 fuzz_folder(node agent/seal.c artifact/manifest.c relay/dialogue.c)
 fuzz_folder(guest account.c file/path.c sudo/options.c sudo/sudoers.c)
-fuzz_folder(cli bundle/bundle.c bundle/harmless.c bundle/manifest.c client/connect.c client/json.c
-                copy/tar.c dockerfile/dockerfile.c dockerfile/ignore.c dockerfile/syntax.c
-                mcp/events.c mcp/http_request.c path.c)
+fuzz_folder(cli bundle/bundle.c bundle/harmless.c bundle/manifest.c client/client.c client/connect.c
+                client/env_file.c client/http.c client/json.c client/local.c client/login.c
+                client/tunnel.c copy/tar.c dockerfile/dockerfile.c dockerfile/ignore.c
+                dockerfile/syntax.c handoff/agent.c handoff/narrator.c mcp/events.c
+                mcp/http_request.c output.c path.c up/archive.c)
