@@ -55,8 +55,9 @@ if(NOT EXISTS ${PROJECT_BINARY_DIR}/ops)
   file(CREATE_LINK ${ops} ${PROJECT_BINARY_DIR}/ops SYMBOLIC)
 endif()
 set(services paddock-api paddock-scheduler paddock-node)
-install(TARGETS paddock ${services} paddock-boot paddock-egress paddock-guest paddock-step
-        DESTINATION ${home}/bin)
+set(programs paddock ${services} paddock-boot paddock-egress paddock-guest paddock-step)
+add_custom_target(programs DEPENDS ${programs}) # all that ops/up needs
+install(TARGETS ${programs} DESTINATION ${home}/bin)
 paddock_install_tree(${ops} ${home}/ops templates/*)
 install(PROGRAMS ${ops}/prepare ${ops}/fetch-runsc ${ops}/fetch-microvm DESTINATION ${home}/ops)
 install(FILES ${ops}/lib/common.sh ${ops}/lib/chroot.sh DESTINATION ${home}/ops/lib)
