@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# The Python, JavaScript and conda-forge packages that tests and linters use. Each set is installed
-# into the cache under the hash of what defines it, so that all clones share it.
+# The programs and packages that tests and linters use. They go into the cache, where all clones
+# share them: a locked set under the hash of what defines it.
 
 install_python_packages() {
     /usr/bin/python3 -m venv "$1"
@@ -42,6 +42,26 @@ fetch_conda() (
     micromamba create --quiet --yes --root-prefix "$SCRATCH" --prefix "$folder" --always-copy \
         --override-channels --channel conda-forge "$@"
     touch "$stamp"
+)
+
+# fetch_debian NAME PACKAGE,... PROGRAM...: puts those programs of Debian 13 into $CACHE/test/NAME.
+# The packages are only unpacked: installed, they would start services or replace the host's own.
+fetch_debian() (
+    name=$1 folder=$CACHE/test/$1 packages=$2
+    shift 2
+    [[ ! -d $folder ]] || return 0
+    umask 022
+    lock "$name"
+    [[ ! -d $folder ]] || return 0
+
+    say "Fetching $*"
+    scratch "$name"
+    bootstrap_debian "$SCRATCH/root" --quiet --variant=extract --include="$packages"
+    install -D -t "$SCRATCH/programs" "${@/#/$SCRATCH/root/usr/bin/}"
+    "$SCRATCH/programs/$1" --version >/dev/null
+    install -d "$CACHE/test"
+    sync "$SCRATCH"/programs/*
+    mv -T "$SCRATCH/programs" "$folder"
 )
 
 # Puts pytest, ruff, mypy, Node 22, eslint, tsc and the e2b CLI on PATH.
