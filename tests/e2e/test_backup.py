@@ -145,6 +145,39 @@ def test_a_node_that_is_ahead_of_the_restored_database_destroys_nothing(machine,
     assert cluster.instances() == machines
 
 
+def test_a_lost_nodes_folder_comes_back_beside_the_present_database(machine, tmp_path):
+    cluster = machine("--runtime", "container").start()
+
+    def paused():
+        sandbox_id = cluster.create(type="small")["sandboxID"]
+        succeed(cluster, "exec", sandbox_id, "echo saved >/workspace/note")
+        snapshot = succeed(cluster, "snapshot", "create", sandbox_id)
+        succeed(cluster, "pause", sandbox_id, "--disk-only")
+        return sandbox_id, snapshot
+
+    saved, saved_snapshot = paused()
+    shell(BACK_UP, tmp_path, cluster.base_env)
+    later, later_snapshot = paused()
+    await_end(cluster, cluster.create(type="small", timeout=1)["sandboxID"])
+    succeed(cluster, "key", "create", "--name", "later", "--preset", "sandbox")
+    assert cluster.stop() == 0
+    node = cluster.dir / "node"
+    shell(f"paddock-node purge --dir {node}; rm -r {node}", tmp_path, cluster.base_env)
+
+    shell(f"tar -xf {FILE} -C {cluster.dir} ./node", tmp_path, cluster.base_env)
+    cluster.start()
+    assert await_end(cluster, later)["endReason"] == "lost"
+    assert cluster.cli("create", later_snapshot).returncode == 1
+    assert "later" in succeed(cluster, "key", "list")
+    succeed(cluster, "resume", saved)
+    for each in (saved, succeed(cluster, "create", saved_snapshot)):
+        assert succeed(cluster, "exec", each, "cat /workspace/note") == "saved"
+
+    # The node's reports arrive, though the database has seen later ones of its journal.
+    succeed(cluster, "lifecycle", saved, "--timeout", "1", "--on-timeout", "kill")
+    assert await_end(cluster, saved)["endReason"] == "timeout"
+
+
 @pytest.mark.sanitize
 def test_a_wrong_or_missing_key_and_a_bad_file_are_refused(machine, tmp_path):
     old = machine().start()
