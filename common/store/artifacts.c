@@ -103,6 +103,12 @@ int store_snapshot_made(struct store *db, const char *id, const char *node_id,
                         PARAMS(P_TEXT(id), P_MESSAGE(artifact), P_INT(artifact->size_bytes)), err);
 }
 
+static void read_copy(struct row row, struct artifact_copy *out)
+{
+    out->artifact_id = row_text(&row);
+    out->node_id = row_text(&row);
+}
+
 int store_artifacts_collect(struct store *db, const char *region, int64_t grace_ms,
                             struct arena *arena, struct artifact_copy **out, size_t *count,
                             struct error *err)
@@ -128,16 +134,7 @@ int store_artifacts_collect(struct store *db, const char *region, int64_t grace_
         return -1;
     auto_result PGresult *rows =
         store_query(db, sweep, PARAMS(P_TEXT(region), P_INT(grace_ms)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct artifact_copy, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        (*out)[i].artifact_id = row_text(&row);
-        (*out)[i].node_id = row_text(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_copy, arena, out, count);
 }
 
 int store_artifact_discarded(struct store *db, const struct artifact_copy *copy, struct error *err)

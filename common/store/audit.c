@@ -76,11 +76,5 @@ int store_audit_list(struct store *db, const struct audit_filter *filter, const 
                P_TEXT(filter->action), P_INT(filter->since_ms), P_INT(page->after.created_us),
                P_TEXT(page->after.id), P_INT(page->limit)),
         err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct audit_record, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_record((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_record, arena, out, count);
 }

@@ -14,10 +14,7 @@ int store_name_last_holder(struct store *db, const char *tenant_id, const char *
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(tenant_id), P_TEXT(region), P_TEXT(name)), err);
-    if (!rows)
-        return -1;
-    *id = PQntuples(rows) ? row_text(&(struct row){ rows, 0, arena }) : NULL;
-    return 0;
+    return rows_first_text(rows, arena, id);
 }
 
 int store_template_nearest(struct store *db, const char *tenant_id, const char *public_id,
@@ -30,10 +27,7 @@ int store_template_nearest(struct store *db, const char *tenant_id, const char *
 
     auto_result PGresult *rows = store_query(
         db, sql, PARAMS(P_TEXT(tenant_id), P_TEXT(public_id), P_TEXT(artifact_id)), err);
-    if (!rows)
-        return -1;
-    *id = PQntuples(rows) ? row_text(&(struct row){ rows, 0, arena }) : NULL;
-    return 0;
+    return rows_first_text(rows, arena, id);
 }
 
 int store_sandbox_reseal(struct store *db, const char *id, struct bytes old, struct bytes new,

@@ -75,13 +75,7 @@ int store_builds_list(struct store *db, const struct build_filter *filter, const
                            P_TEXTS(filter->tags, filter->tag_count), P_INT(page->after.created_us),
                            P_TEXT(page->after.id), P_INT(page->limit)),
                     err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct build_record, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_build((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_build, arena, out, count);
 }
 
 int store_build_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena *arena,
@@ -122,21 +116,12 @@ int store_build_begin(struct store *db, const char *id, const char *sandbox_id,
     return begun < 0 ? -1 : 0;
 }
 
-static int read_lines(const PGresult *rows, struct arena *arena, struct build_lines *out)
+static void read_line(struct row row, struct build_line *out)
 {
-    if (!rows)
-        return -1;
-    out->count = PQntuples(rows);
-    out->items = ARENA_NEW(arena, struct build_line, out->count);
-    for (size_t i = 0; i < out->count; i++) {
-        struct row row = { rows, i, arena };
-        struct build_line *line = &out->items[i];
-        line->time_ms = row_int(&row);
-        line->level = row_text(&row);
-        line->step = row_text(&row);
-        line->message = row_text(&row);
-    }
-    return 0;
+    out->time_ms = row_int(&row);
+    out->level = row_text(&row);
+    out->step = row_text(&row);
+    out->message = row_text(&row);
 }
 
 int store_build_log(struct store *db, const char *id, int64_t offset, int64_t limit,
@@ -145,7 +130,7 @@ int store_build_log(struct store *db, const char *id, int64_t offset, int64_t li
     static const char sql[] = SELECT_LINES " AND number >= $2 ORDER BY number LIMIT $3";
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(id), P_INT(offset), P_INT(limit)), err);
-    return read_lines(rows, arena, out);
+    return ROWS_READ(rows, read_line, arena, &out->items, &out->count);
 }
 
 int store_build_log_tail(struct store *db, const char *id, const char *step, int64_t limit,
@@ -155,5 +140,5 @@ int store_build_log_tail(struct store *db, const char *id, const char *step, int
                               " AND step = $2 ORDER BY number DESC LIMIT $3) tail ORDER BY number";
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(id), P_TEXT(step), P_INT(limit)), err);
-    return read_lines(rows, arena, out);
+    return ROWS_READ(rows, read_line, arena, &out->items, &out->count);
 }

@@ -2,6 +2,19 @@
 
 #include "store/query.h"
 
+static void read_census(struct row row, struct region_census *out)
+{
+    out->region = row_text(&row);
+    out->leaders = row_int(&row);
+    out->starting = row_int(&row);
+    out->running = row_int(&row);
+    out->paused = row_int(&row);
+    out->open_operations = row_int(&row);
+    out->oldest_operation_ms = row_int(&row);
+    out->awaited_uploads = row_int(&row);
+    out->damaged_artifacts = row_int(&row);
+}
+
 int store_census(struct store *db, struct arena *arena, struct region_census **out, size_t *count,
                  struct error *err)
 {
@@ -23,22 +36,5 @@ int store_census(struct store *db, struct arena *arena, struct region_census **o
         " ORDER BY region";
 
     auto_result PGresult *rows = store_query(db, sql, NO_PARAMS, err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct region_census, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        struct region_census *census = &(*out)[i];
-        census->region = row_text(&row);
-        census->leaders = row_int(&row);
-        census->starting = row_int(&row);
-        census->running = row_int(&row);
-        census->paused = row_int(&row);
-        census->open_operations = row_int(&row);
-        census->oldest_operation_ms = row_int(&row);
-        census->awaited_uploads = row_int(&row);
-        census->damaged_artifacts = row_int(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_census, arena, out, count);
 }

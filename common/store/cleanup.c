@@ -107,8 +107,5 @@ int store_key_name(struct store *db, const char *key_id, struct arena *arena, co
 {
     static const char sql[] = "SELECT name FROM api_keys WHERE id = $1";
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(key_id)), err);
-    if (!rows)
-        return -1;
-    *out = PQntuples(rows) ? row_text(&(struct row){ rows, 0, arena }) : NULL;
-    return 0;
+    return rows_first_text(rows, arena, out);
 }

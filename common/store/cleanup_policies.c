@@ -73,13 +73,7 @@ int store_cleanup_policies_list(struct store *db, const char *tenant_id, struct 
         " WHERE p.tenant_id = $1 ORDER BY p.name";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(tenant_id)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct cleanup_policy, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_policy((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_policy, arena, out, count);
 }
 
 int store_cleanup_run_next(struct store *db, const char *region, struct arena *arena,

@@ -94,13 +94,7 @@ int store_regions_list(struct store *db, struct arena *arena, const char ***out,
         "SELECT region FROM scheduler_leases UNION SELECT region FROM nodes ORDER BY region";
 
     auto_result PGresult *rows = store_query(db, sql, NO_PARAMS, err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, const char *, *count);
-    for (size_t i = 0; i < *count; i++)
-        (*out)[i] = row_text(&(struct row){ rows, i, arena });
-    return 0;
+    return rows_texts(rows, arena, out, count);
 }
 
 int store_regions_share_storage(struct store *db, const char *one, const char *other,

@@ -72,11 +72,5 @@ int store_token_holders(struct store *db, const char *sandbox_id, struct arena *
         SELECT_CREDENTIALS " JOIN token_holders h ON h.secret_id = s.id WHERE h.sandbox_id = $1";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(sandbox_id)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct credential, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_credential((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_credential, arena, out, count);
 }

@@ -43,6 +43,14 @@ int store_notice_add(struct store *db, const char *sandbox_id, const char *node_
     " WHERE sandbox_id = $1 AND at " bound " ORDER BY at " order ", id " order " LIMIT $3"
 /* clang-format on */
 
+static void read_event(struct row row, struct sandbox_event *out)
+{
+    out->time_ms = row_int(&row);
+    out->level = row_text(&row);
+    out->kind = row_text(&row);
+    out->message = row_text(&row);
+}
+
 int store_events_list(struct store *db, const char *tenant_id, const char *sandbox_id,
                       struct event_range range, struct arena *arena, struct sandbox_event **out,
                       size_t *count, struct error *err)
@@ -53,17 +61,5 @@ int store_events_list(struct store *db, const char *tenant_id, const char *sandb
         db, sql,
         PARAMS(P_TEXT(sandbox_id), P_INT(range.from_ms), P_INT(range.limit), P_TEXT(tenant_id)),
         err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct sandbox_event, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        struct sandbox_event *event = &(*out)[i];
-        event->time_ms = row_int(&row);
-        event->level = row_text(&row);
-        event->kind = row_text(&row);
-        event->message = row_text(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_event, arena, out, count);
 }

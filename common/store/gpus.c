@@ -40,6 +40,14 @@ int store_gpus_assign(struct store *db, const char *sandbox_id, Control__Start *
     return 0;
 }
 
+static void read_gpu(struct row row, struct gpu_report *out)
+{
+    out->id = row_text(&row);
+    out->name = row_text(&row);
+    out->memory_mib = row_int(&row);
+    out->sandbox_id = row_text(&row);
+}
+
 int store_gpus_report(struct store *db, const char *node_id, struct arena *arena,
                       struct gpu_report **out, size_t *count, struct error *err)
 {
@@ -47,17 +55,5 @@ int store_gpus_report(struct store *db, const char *node_id, struct arena *arena
         "SELECT id, name, memory_mib, sandbox_id FROM gpu_holders WHERE node_id = $1 ORDER BY id";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(node_id)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct gpu_report, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        struct gpu_report *gpu = &(*out)[i];
-        gpu->id = row_text(&row);
-        gpu->name = row_text(&row);
-        gpu->memory_mib = row_int(&row);
-        gpu->sandbox_id = row_text(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_gpu, arena, out, count);
 }

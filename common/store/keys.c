@@ -132,13 +132,7 @@ int store_keys_list(struct store *db, const char *tenant_id, const char *maker_i
         PARAMS(P_TEXT(tenant_id), P_TEXT(maker_id), P_INT(page->after.created_us),
                P_TEXT(page->after.id), P_INT(page->limit)),
         err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct api_key, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_key((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_key, arena, out, count);
 }
 
 int store_key_spend(struct store *db, const char *id, int64_t cost, int64_t rate_limit,

@@ -68,13 +68,7 @@ int store_travellers_due(struct store *db, const char *region, int64_t epoch, si
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(region), P_INT(epoch), P_INT(limit)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct traveller, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_traveller((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_traveller, arena, out, count);
 }
 
 int store_traveller_wait(struct store *db, const char *sandbox_id, const char *moving_to,
@@ -148,13 +142,7 @@ int store_travellers_to_nudge(struct store *db, const char *region, int64_t epoc
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(region), P_INT(epoch), P_INT(again_ms)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *ids = ARENA_NEW(arena, const char *, *count);
-    for (size_t i = 0; i < *count; i++)
-        (*ids)[i] = row_text(&(struct row){ rows, i, arena });
-    return 0;
+    return rows_texts(rows, arena, ids, count);
 }
 
 Control__Arrival *store_traveller_arrival(struct store *db, const char *sandbox_id,

@@ -3,6 +3,18 @@
 #include "store/operations.h"
 #include "store/query.h"
 
+static void read_node(struct row row, struct node_record *out)
+{
+    out->id = row_text(&row);
+    out->region = row_text(&row);
+    out->credential_hash = row_bytes(&row);
+    out->control_url = row_text(&row);
+    out->stream_address = row_text(&row);
+    out->journal_cursor = row_int(&row);
+    out->is_removed = row_bool(&row);
+    out->has_doomed_strays = row_bool(&row);
+}
+
 int store_nodes_list(struct store *db, const char *region, struct arena *arena,
                      struct node_record **out, size_t *count, struct error *err)
 {
@@ -14,23 +26,7 @@ int store_nodes_list(struct store *db, const char *region, struct arena *arena,
         " AND (state <> 'removed' OR EXISTS (SELECT FROM sandboxes WHERE node_id = n.id))";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(region)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct node_record, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        struct node_record *node = &(*out)[i];
-        node->id = row_text(&row);
-        node->region = row_text(&row);
-        node->credential_hash = row_bytes(&row);
-        node->control_url = row_text(&row);
-        node->stream_address = row_text(&row);
-        node->journal_cursor = row_int(&row);
-        node->is_removed = row_bool(&row);
-        node->has_doomed_strays = row_bool(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_node, arena, out, count);
 }
 
 int store_node_describe(struct store *db, const char *id, const Control__Inventory *inventory,
@@ -101,32 +97,22 @@ int store_node_silent(struct store *db, const char *id, const char *problem, boo
     "SELECT o.*, gpu_memory_mib FROM operations o JOIN sandboxes s ON s.id = sandbox_id WHERE o.id = $2"
 /* clang-format on */
 
-static int read_candidates(const PGresult *rows, struct arena *arena, struct candidate **out,
-                           size_t *count)
+static void read_candidate(struct row row, struct candidate *out)
 {
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct candidate, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        struct candidate *node = &(*out)[i];
-        node->id = row_text(&row);
-        node->runtimes = row_text(&row);
-        node->memory_mib = row_int(&row);
-        node->reserved_mib = row_int(&row);
-        node->cpu_count = row_int(&row);
-        node->reserved_cpus = row_int(&row);
-        node->fitting_gpus = row_int(&row);
-        node->free_fitting_gpus = row_int(&row);
-        node->has_artifact = row_bool(&row);
-        node->stand_in = row_text(&row);
-        node->can_fetch = row_bool(&row);
-        node->has_refused = row_bool(&row);
-        node->is_closed = row_bool(&row);
-        node->is_busy = row_bool(&row);
-    }
-    return 0;
+    out->id = row_text(&row);
+    out->runtimes = row_text(&row);
+    out->memory_mib = row_int(&row);
+    out->reserved_mib = row_int(&row);
+    out->cpu_count = row_int(&row);
+    out->reserved_cpus = row_int(&row);
+    out->fitting_gpus = row_int(&row);
+    out->free_fitting_gpus = row_int(&row);
+    out->has_artifact = row_bool(&row);
+    out->stand_in = row_text(&row);
+    out->can_fetch = row_bool(&row);
+    out->has_refused = row_bool(&row);
+    out->is_closed = row_bool(&row);
+    out->is_busy = row_bool(&row);
 }
 
 int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
@@ -141,7 +127,7 @@ int store_node_candidates(struct store *db, int64_t epoch, int64_t operation_id,
                   db, of_some,
                   PARAMS(P_INT(epoch), P_INT(operation_id), P_TEXTS(among->ids, among->count)), err)
             : store_query(db, of_all, PARAMS(P_INT(epoch), P_INT(operation_id)), err);
-    return read_candidates(rows, arena, out, count);
+    return ROWS_READ(rows, read_candidate, arena, out, count);
 }
 
 int store_move_candidates(struct store *db, int64_t epoch, const char *sandbox_id,
@@ -157,5 +143,5 @@ int store_move_candidates(struct store *db, int64_t epoch, const char *sandbox_i
         " AND n.runtime_versions[array_position(n.runtimes, $3)] IS NOT DISTINCT FROM o.version";
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_INT(epoch), P_TEXT(sandbox_id), P_TEXT(runtime)), err);
-    return read_candidates(rows, arena, out, count);
+    return ROWS_READ(rows, read_candidate, arena, out, count);
 }

@@ -98,6 +98,11 @@ static void read_grant(struct row *row, struct grant *out)
     out->renewed_ms = row_int(row);
 }
 
+static void read_listed(struct row row, struct grant *out)
+{
+    read_grant(&row, out);
+}
+
 int store_grants_list(struct store *db, const char *tenant_id, const char *key_id, const char *id,
                       struct arena *arena, struct grant **out, size_t *count, struct error *err)
 {
@@ -110,13 +115,7 @@ int store_grants_list(struct store *db, const char *tenant_id, const char *key_i
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(tenant_id), P_TEXT(key_id), P_TEXT(id)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct grant, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_grant(&(struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_listed, arena, out, count);
 }
 
 int store_token_add(struct store *db, const char *grant_id, const char *kind, struct bytes hash,

@@ -120,11 +120,5 @@ int store_sandboxes_missing(struct store *db, const char *node_id, const char *c
 
     auto_result PGresult *rows = store_query(
         db, sql, PARAMS(P_TEXT(node_id), P_TEXTS(present, present_count), P_INT(quiet_ms)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, const char *, *count);
-    for (size_t i = 0; i < *count; i++)
-        (*out)[i] = row_text(&(struct row){ rows, i, arena });
-    return 0;
+    return rows_texts(rows, arena, out, count);
 }

@@ -124,13 +124,7 @@ int store_operations_due(struct store *db, const char *region, int64_t epoch, si
 
     auto_result PGresult *rows = store_query(
         db, sql, PARAMS(P_TEXT(region), P_INT(epoch), P_INT(limit), P_INT(INT64_MAX)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct due_operation, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_due((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_due, arena, out, count);
 }
 
 int store_operation_restate(struct store *db, int64_t id, const Control__Operation *start,

@@ -30,13 +30,7 @@ int store_ports_list(struct store *db, const char *sandbox_id, uint16_t port, st
         " WHERE sandbox_id = $1 AND $2 IN (0, port) ORDER BY port";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(sandbox_id), P_INT(port)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct port_rule, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_rule((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_rule, arena, out, count);
 }
 
 int store_port_by_slug(struct store *db, const char *slug, struct arena *arena,

@@ -89,3 +89,22 @@ struct bytes row_bytes(struct row *row);
 struct pairs row_pairs(struct row *row);
 /* NULL or damaged bytes read as the empty message. */
 void *row_message(struct row *row, const ProtobufCMessageDescriptor *type);
+
+/*
+ * Fills an array in the arena, by `void read(struct row, ITEM *out)` for each row. Yields 0, or -1
+ * for the NULL of a query that failed.
+ */
+#define ROWS_READ(rows, read, arena, out, count)                                                   \
+    ({                                                                                             \
+        if (rows) {                                                                                \
+            *(count) = PQntuples(rows);                                                            \
+            *(out) = arena_array(arena, *(count), sizeof **(out));                                 \
+            for (size_t i_ = 0; i_ < *(count); i_++)                                               \
+                read((struct row){ rows, i_, arena }, &(*(out))[i_]);                              \
+        }                                                                                          \
+        (rows) ? 0 : -1;                                                                           \
+    })
+/* The same for the text in each row's first column. */
+int rows_texts(const PGresult *rows, struct arena *arena, const char ***out, size_t *count);
+/* The first of those alone, or NULL if there is no row. */
+int rows_first_text(const PGresult *rows, struct arena *arena, const char **out);

@@ -156,13 +156,16 @@ int store_nodes_report(struct store *db, const char *region, const char *id_or_n
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(region), P_TEXT(id_or_name)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct node_report, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_report((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_report, arena, out, count);
+}
+
+static void read_resident(struct row row, struct resident *out)
+{
+    out->sandbox_id = row_text(&row);
+    out->tenant = row_text(&row);
+    out->state = row_text(&row);
+    out->memory_mib = row_int(&row);
+    out->cannot_move = row_text(&row);
 }
 
 int store_node_residents(struct store *db, const char *id, struct arena *arena,
@@ -175,20 +178,7 @@ int store_node_residents(struct store *db, const char *id, struct arena *arena,
         " FROM strays WHERE node_id = $1 AND NOT is_doomed ORDER BY 1";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(id)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct resident, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        struct resident *resident = &(*out)[i];
-        resident->sandbox_id = row_text(&row);
-        resident->tenant = row_text(&row);
-        resident->state = row_text(&row);
-        resident->memory_mib = row_int(&row);
-        resident->cannot_move = row_text(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_resident, arena, out, count);
 }
 
 int store_node_set_state(struct store *db, const char *id, const char *state, struct error *err)

@@ -1,7 +1,6 @@
 /* Reading the columns of a result, in their order. */
 #include <jansson.h>
 
-#include "base/encoding.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "store/query.h"
@@ -62,4 +61,22 @@ void *row_message(struct row *row, const ProtobufCMessageDescriptor *type)
     if (!message)
         log_error("database: %s", err.message);
     return message ? message : message_new(row->arena, type);
+}
+
+static void read_text(struct row row, const char **out)
+{
+    *out = row_text(&row);
+}
+
+int rows_texts(const PGresult *rows, struct arena *arena, const char ***out, size_t *count)
+{
+    return ROWS_READ(rows, read_text, arena, out, count);
+}
+
+int rows_first_text(const PGresult *rows, struct arena *arena, const char **out)
+{
+    if (!rows)
+        return -1;
+    *out = PQntuples(rows) ? row_text(&(struct row){ rows, 0, arena }) : NULL;
+    return 0;
 }

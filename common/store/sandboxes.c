@@ -174,11 +174,5 @@ int store_sandboxes_list(struct store *db, const struct sandbox_filter *filter,
                             PARAMS(SANDBOX_FILTER_PARAMS(filter), P_INT(page->after.created_us),
                                    P_TEXT(page->after.id), P_INT(page->limit)),
                             err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct sandbox, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_sandbox((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_sandbox, arena, out, count);
 }

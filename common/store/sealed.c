@@ -2,6 +2,13 @@
 
 #include "store/query.h"
 
+static void read_sealed(struct row row, struct sealed_sandbox *out)
+{
+    out->id = row_text(&row);
+    out->sealed_config = row_bytes(&row);
+    out->secret_id = row_text(&row);
+}
+
 int store_sandboxes_sealed(struct store *db, size_t limit, struct arena *arena,
                            struct sealed_sandbox **out, size_t *count, struct error *err)
 {
@@ -10,15 +17,5 @@ int store_sandboxes_sealed(struct store *db, size_t limit, struct arena *arena,
         " WHERE killed_by IS NULL ORDER BY created_at DESC LIMIT $1";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_INT(limit)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct sealed_sandbox, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        (*out)[i].id = row_text(&row);
-        (*out)[i].sealed_config = row_bytes(&row);
-        (*out)[i].secret_id = row_text(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_sealed, arena, out, count);
 }

@@ -44,6 +44,12 @@ int store_node_refuse_waiting(struct store *db, const char *node_id, int64_t wai
         err);
 }
 
+static void read_casualty(struct row row, struct casualty *out)
+{
+    out->sandbox_id = row_text(&row);
+    out->was_killed = row_bool(&row);
+}
+
 int store_node_lose(struct store *db, const char *node_id, int64_t grace_ms, size_t limit,
                     struct arena *arena, struct casualty **out, size_t *count, struct error *err)
 {
@@ -61,14 +67,5 @@ int store_node_lose(struct store *db, const char *node_id, int64_t grace_ms, siz
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(node_id), P_INT(grace_ms), P_INT(limit)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct casualty, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        (*out)[i].sandbox_id = row_text(&row);
-        (*out)[i].was_killed = row_bool(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_casualty, arena, out, count);
 }

@@ -53,6 +53,17 @@ int store_stored_want_images(struct store *db, const char *node_id, const char *
 #undef IMAGES
 }
 
+static void read_transfer(struct row row, struct transfer *out)
+{
+    out->artifact_id = row_text(&row);
+    out->node_id = row_text(&row);
+    bool erases = row_bool(&row), repairs = row_bool(&row);
+    out->action = erases    ? CONTROL__TRANSFER__ACTION__ERASE
+                  : repairs ? CONTROL__TRANSFER__ACTION__REPAIR
+                            : CONTROL__TRANSFER__ACTION__UPLOAD;
+    out->is_urgent = row_bool(&row);
+}
+
 int store_transfers_claim(struct store *db, const char *region, int64_t epoch, int64_t lease_ms,
                           struct arena *arena, struct transfer **out, size_t *count,
                           struct error *err)
@@ -79,22 +90,7 @@ int store_transfers_claim(struct store *db, const char *region, int64_t epoch, i
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(region), P_INT(epoch), P_INT(lease_ms)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct transfer, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        struct transfer *transfer = &(*out)[i];
-        transfer->artifact_id = row_text(&row);
-        transfer->node_id = row_text(&row);
-        bool erases = row_bool(&row), repairs = row_bool(&row);
-        transfer->action = erases    ? CONTROL__TRANSFER__ACTION__ERASE
-                           : repairs ? CONTROL__TRANSFER__ACTION__REPAIR
-                                     : CONTROL__TRANSFER__ACTION__UPLOAD;
-        transfer->is_urgent = row_bool(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_transfer, arena, out, count);
 }
 
 int store_transfers_recover(struct store *db, const char *region, struct error *err)

@@ -87,6 +87,12 @@ int store_stray_observe(struct store *db, const char *node_id, const Control__St
                         err);
 }
 
+static void read_stray(struct row row, struct stray *out)
+{
+    out->sandbox_id = row_text(&row);
+    out->generation = row_int(&row);
+}
+
 int store_strays_due(struct store *db, const char *node_id, int64_t retry_ms, struct arena *arena,
                      struct stray **out, size_t *count, struct error *err)
 {
@@ -96,16 +102,7 @@ int store_strays_due(struct store *db, const char *node_id, int64_t retry_ms, st
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(node_id), P_INT(retry_ms)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct stray, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        (*out)[i].sandbox_id = row_text(&row);
-        (*out)[i].generation = row_int(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_stray, arena, out, count);
 }
 
 int store_stray_killed(struct store *db, const char *node_id, const struct stray *stray,

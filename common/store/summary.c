@@ -63,13 +63,7 @@ static int list_keys(struct store *db, const struct sandbox_filter *filter, size
 
     auto_result PGresult *rows =
         store_query_planned(db, sql, PARAMS(SANDBOX_FILTER_PARAMS(filter), P_INT(limit)), err);
-    if (!rows)
-        return -1;
-    out->key_count = PQntuples(rows);
-    out->keys = ARENA_NEW(arena, const char *, out->key_count);
-    for (size_t i = 0; i < out->key_count; i++)
-        out->keys[i] = row_text(&(struct row){ rows, i, arena });
-    return 0;
+    return rows_texts(rows, arena, &out->keys, &out->key_count);
 }
 
 int store_sandboxes_summarize(struct store *db, const struct sandbox_filter *filter,

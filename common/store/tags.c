@@ -104,6 +104,13 @@ int store_tags_remove(struct store *db, const char *name_id, const char *tags, s
     return store_run(db, sql, PARAMS(P_TEXT(name_id), P_TEXT(tags)), err);
 }
 
+static void read_tag(struct row row, struct tag *out)
+{
+    out->name = row_text(&row);
+    out->build_id = row_text(&row);
+    out->created_ms = row_int(&row);
+}
+
 int store_tags_list(struct store *db, const char *name_id, struct arena *arena, struct tag **out,
                     size_t *count, struct error *err)
 {
@@ -111,15 +118,5 @@ int store_tags_list(struct store *db, const char *name_id, struct arena *arena, 
         "SELECT tag, build_id, unix_ms(created_at) FROM templates WHERE name_id = $1 ORDER BY tag";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(name_id)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct tag, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        (*out)[i].name = row_text(&row);
-        (*out)[i].build_id = row_text(&row);
-        (*out)[i].created_ms = row_int(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_tag, arena, out, count);
 }

@@ -101,11 +101,5 @@ int store_templates_list(struct store *db, const struct template_filter *filter,
                P_INT(page->after.created_us), P_TEXT(page->after.id), P_INT(page->limit),
                P_TEXT(filter->snapshot_maker)),
         err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct template_record, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_template((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_template, arena, out, count);
 }

@@ -108,13 +108,7 @@ int store_tenants_list(struct store *db, const struct page *page, struct arena *
     auto_result PGresult *rows = store_query(
         db, sql, PARAMS(P_INT(page->after.created_us), P_TEXT(page->after.id), P_INT(page->limit)),
         err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct tenant, *count);
-    for (size_t i = 0; i < *count; i++)
-        read_tenant((struct row){ rows, i, arena }, &(*out)[i]);
-    return 0;
+    return ROWS_READ(rows, read_tenant, arena, out, count);
 }
 
 int store_quotas_lock(struct store *db, const char *sandbox_id, const char *key_id,

@@ -69,13 +69,7 @@ int store_relays_keep(struct store *db, const char *region, const char *keeper, 
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(region), P_TEXT(keeper), P_INT(lease_ms)), err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *slugs = ARENA_NEW(arena, const char *, *count);
-    for (size_t i = 0; i < *count; i++)
-        (*slugs)[i] = row_text(&(struct row){ rows, i, arena });
-    return 0;
+    return rows_texts(rows, arena, slugs, count);
 }
 
 int store_relay_report(struct store *db, const char *keeper, const struct tunnel_row *tunnel,

@@ -2,6 +2,16 @@
 
 #include "store/query.h"
 
+static void read_type(struct row row, struct sandbox_type *out)
+{
+    control__resources__init(&out->resources);
+    out->name = row_text(&row);
+    out->resources.cpu_count = row_int(&row);
+    out->resources.memory_mib = row_int(&row);
+    out->resources.disk_mib = row_int(&row);
+    out->resources.max_processes = row_int(&row);
+}
+
 int store_types_list(struct store *db, struct arena *arena, struct sandbox_type **out,
                      size_t *count, struct error *err)
 {
@@ -10,21 +20,7 @@ int store_types_list(struct store *db, struct arena *arena, struct sandbox_type 
         " ORDER BY memory_mib, cpu_count, name";
 
     auto_result PGresult *rows = store_query(db, sql, NO_PARAMS, err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct sandbox_type, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        struct sandbox_type *type = &(*out)[i];
-        control__resources__init(&type->resources);
-        type->name = row_text(&row);
-        type->resources.cpu_count = row_int(&row);
-        type->resources.memory_mib = row_int(&row);
-        type->resources.disk_mib = row_int(&row);
-        type->resources.max_processes = row_int(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_type, arena, out, count);
 }
 
 int store_type_put(struct store *db, const struct sandbox_type *type, struct error *err)

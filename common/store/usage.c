@@ -2,6 +2,17 @@
 
 #include "store/query.h"
 
+static void read_total(struct row row, struct usage_total *out)
+{
+    out->group = row_text(&row);
+    out->key_name = row_text(&row);
+    out->sandboxes = row_int(&row);
+    out->running_ms = row_int(&row);
+    out->vcpu_ms = row_int(&row);
+    out->gib_ms = row_int(&row);
+    out->gpu_ms = row_int(&row);
+}
+
 int store_usage_sum(struct store *db, const struct usage_filter *filter, size_t limit,
                     struct arena *arena, struct usage_total **out, size_t *count, struct error *err)
 {
@@ -28,20 +39,5 @@ int store_usage_sum(struct store *db, const struct usage_filter *filter, size_t 
         PARAMS(P_TEXT(filter->tenant_id), P_TEXT(filter->key_id), P_TEXT(filter->metadata_key),
                P_INT(filter->since_ms), P_INT(filter->until_ms), P_INT(limit)),
         err);
-    if (!rows)
-        return -1;
-    *count = PQntuples(rows);
-    *out = ARENA_NEW(arena, struct usage_total, *count);
-    for (size_t i = 0; i < *count; i++) {
-        struct row row = { rows, i, arena };
-        struct usage_total *total = &(*out)[i];
-        total->group = row_text(&row);
-        total->key_name = row_text(&row);
-        total->sandboxes = row_int(&row);
-        total->running_ms = row_int(&row);
-        total->vcpu_ms = row_int(&row);
-        total->gib_ms = row_int(&row);
-        total->gpu_ms = row_int(&row);
-    }
-    return 0;
+    return ROWS_READ(rows, read_total, arena, out, count);
 }
