@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "blob/index.h"
+#include "blob/parts.h"
 
 /* Damage may have happened on the way, or in one of the store's replicas. */
 #define READINGS 3
@@ -131,7 +131,7 @@ int bundle_download(const struct bundle *bundle, const char *dir, uint64_t spare
     struct index *index = &download.index;
     if (get_index(bundle, index, err) < 0 || check_room(index, dir, spare_bytes, err) < 0 ||
         create_files(index, dir, err) < 0 ||
-        index_for_each_part(index, receive_part, &download, err) < 0)
+        parts_for_each(index, receive_part, &download, err) < 0)
         return -1;
 
     for (size_t i = 0; i < index->file_count; i++)

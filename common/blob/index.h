@@ -1,4 +1,4 @@
-/* A bundle's index, and what its upload and download share. */
+/* A bundle's index, and its stored form. */
 #pragma once
 
 #include <sodium.h>
@@ -51,15 +51,3 @@ void index_encode(const struct index *index, struct buffer *out);
 int index_decode(struct bytes encoded, struct index *out, struct error *err);
 
 struct digest digest_of(const void *data, size_t len);
-/* The length of the run of pages at `data` that are all zeros, or of which none is. */
-size_t page_run(const char *data, size_t len, bool *is_zeros);
-
-/* Memory that a thread keeps from one part to the next. */
-struct workbench {
-    struct buffer plain, packed;
-};
-
-typedef int part_job(void *context, struct part *part, struct workbench *bench, struct error *err);
-
-/* Runs the job on every part, a few at a time, and stops at the first failure. */
-int index_for_each_part(struct index *index, part_job *job, void *context, struct error *err);

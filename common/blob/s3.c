@@ -30,7 +30,7 @@ struct s3 {
 struct exchange {
     const char *method;
     const char *url;
-    struct bytes unsent;
+    struct bytes body;
     struct buffer *reply;
     size_t max_len;
     bool overflows;
@@ -112,9 +112,9 @@ static void configure(const struct s3 *s3, CURL *curl, struct exchange *exchange
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, exchange);
     if (s3->ca_file)
         curl_easy_setopt(curl, CURLOPT_CAINFO, s3->ca_file);
-    if (exchange->unsent.data) {
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->unsent.len);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->unsent.data);
+    if (exchange->body.data) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)exchange->body.len);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, exchange->body.data);
     }
 }
 
@@ -143,7 +143,7 @@ static int exchange_with(struct s3 *s3, struct exchange *exchange, struct error 
     CURL *curl = borrow_handle(s3);
     if (!curl)
         return error_set(err, ERR_INTERNAL, "libcurl has no handle to give");
-    struct curl_slist *headers = headers_for(exchange->unsent);
+    struct curl_slist *headers = headers_for(exchange->body);
     configure(s3, curl, exchange);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 
@@ -174,7 +174,7 @@ static int call_object(struct blob_store *store, const char *method,
     struct exchange exchange = {
         .method = method,
         .url = url,
-        .unsent = request->data,
+        .body = request->data,
         .reply = request->content ? request->content : &unwanted,
         .max_len = request->content ? request->max_len : MAX_XML_BYTES,
         .cancel = request->cancel,

@@ -7,7 +7,7 @@
 
 #include "base/folder.h"
 #include "base/text.h"
-#include "blob/index.h"
+#include "blob/parts.h"
 
 /* Higher levels save a tenth of the bytes for half the speed, and a drain waits for this. */
 #define ZSTD_LEVEL 1
@@ -129,7 +129,7 @@ int bundle_upload(const struct bundle *bundle, const char *dir, bool overwrite, 
     __attribute__((cleanup(upload_release))) struct upload upload = { bundle };
     if (open_files(dir, &upload.index, err) < 0 ||
         (!overwrite && list_blobs(bundle, &upload.present, err) < 0) ||
-        index_for_each_part(&upload.index, send_part, &upload, err) < 0)
+        parts_for_each(&upload.index, send_part, &upload, err) < 0)
         return -1;
 
     auto_buffer struct buffer encoded = { 0 };
