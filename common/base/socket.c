@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -64,11 +62,6 @@ static int resolve(const char *address, struct endpoint out[MAX_ENDPOINTS], stru
     return count;
 }
 
-static void set_option(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof value);
-}
-
 static int open_socket(const struct endpoint *endpoint)
 {
 #ifdef __APPLE__
@@ -92,7 +85,7 @@ int socket_listen(const char *address, int *out, struct error *err)
     auto_fd int fd = open_socket(endpoints);
     if (fd < 0)
         return error_system(err, "listen on %s", address);
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
     if (bind(fd, &endpoints->any, endpoints->len) < 0 || listen(fd, SOMAXCONN) < 0)
         return error_set(err, errno == EADDRINUSE ? ERR_EXISTS : ERR_INTERNAL, "listen on %s: %s",
                          address, strerror(errno));

@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include "base/memory.h"
 #include "base/socket.h"
 
 #ifdef __APPLE__
@@ -28,6 +29,6 @@ void socket_tune(int fd)
         setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ UNIX_SEND_BYTES }, sizeof(int));
         return;
     }
-    for (size_t i = 0; i < sizeof(options) / sizeof(options[0]); i++)
+    for (size_t i = 0; i < ARRAY_LEN(options); i++)
         setsockopt(fd, options[i].level, options[i].name, &options[i].value, sizeof(int));
 }

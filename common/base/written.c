@@ -19,10 +19,7 @@ static bool starts_with(struct bytes text, const char *mark)
 
 struct bytes written_unmarked(struct bytes text)
 {
-    size_t len = strlen(BYTE_ORDER_MARK);
-    if (!starts_with(text, BYTE_ORDER_MARK))
-        return text;
-    return (struct bytes){ (const char *)text.data + len, text.len - len };
+    return starts_with(text, BYTE_ORDER_MARK) ? bytes_after(text, strlen(BYTE_ORDER_MARK)) : text;
 }
 
 bool written_is_utf16(struct bytes text)
