@@ -143,8 +143,8 @@ static int find_room(struct admission *admission, struct due_operation *due, str
     return found;
 }
 
-enum verdict admission_decide(struct admission *admission, struct due_operation *due,
-                              struct error *why, struct error *err)
+enum admission_outcome admission_decide(struct admission *admission, struct due_operation *due,
+                                        struct error *why, struct error *err)
 {
     int found = find_room(admission, due, why, err);
     if (found != 0)

@@ -13,7 +13,7 @@ struct admission {
     size_t waiting;
 };
 
-enum verdict {
+enum admission_outcome {
     ADMISSION_FAILED = -1,
     ADMITTED, /* a start has been placed */
     KEPT_WAITING,
@@ -21,8 +21,8 @@ enum verdict {
 };
 
 /* For a start without a node, or an operation that wakes a sandbox on its own. */
-enum verdict admission_decide(struct admission *admission, struct due_operation *due,
-                              struct error *why, struct error *err);
+enum admission_outcome admission_decide(struct admission *admission, struct due_operation *due,
+                                        struct error *why, struct error *err);
 
 /* With the operator's overcommit settings. */
 struct demand admission_demand(const struct scheduler *scheduler, const char *runtime,

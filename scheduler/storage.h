@@ -24,6 +24,6 @@ enum transfer_outcome {
 /* Reads the answer to a transfer, and records any damage that it reports. */
 enum transfer_outcome storage_outcome(struct scheduler *scheduler, struct rpc_call *call,
                                       struct error *err);
-/* The second, for the answer to an order. */
+/* Only records the damage, for the answer to an order. */
 int storage_note_damage(struct scheduler *scheduler, const struct rpc_call *call,
                         struct error *err);

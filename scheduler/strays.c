@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "store/observed.h"
+#include "store/operations.h"
 #include "store/strays.h"
 
 #define KILL_TIMEOUT_MS 15000

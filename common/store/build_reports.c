@@ -89,8 +89,8 @@ static int record_success(struct store *db, struct build_source source, const ch
     static const char sql[] = REPORTED_BUILD
         " UPDATE builds b SET status = 'ready', finished_at = now()"
         " FROM template_names n WHERE b.id IN (SELECT id FROM build) AND b.status = 'building'"
-        "  AND n.id = b.name_id AND EXISTS (SELECT FROM sandboxes WHERE id = $2 AND killed_by IS "
-        "NULL)"
+        "  AND n.id = b.name_id"
+        "  AND EXISTS (SELECT FROM sandboxes WHERE id = $2 AND killed_by IS NULL)"
         "  AND NOT EXISTS (SELECT FROM artifacts WHERE id = b.image_id AND region = b.region"
         "   AND state <> 'ready')"
         " RETURNING b.id, array_to_string(ARRAY(SELECT unnest(b.tags) EXCEPT SELECT t.tag"

@@ -101,11 +101,3 @@ int store_cleanup_apply(struct store *db, const struct cleaner *cleaner, struct 
     return out->verdict.is_kept ? order_end_if_saved(db, cleaner, sandbox, &out->operation_id, err)
                                 : order_kill(db, cleaner, sandbox, &out->operation_id, err);
 }
-
-int store_key_name(struct store *db, const char *key_id, struct arena *arena, const char **out,
-                   struct error *err)
-{
-    static const char sql[] = "SELECT name FROM api_keys WHERE id = $1";
-    auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(key_id)), err);
-    return rows_first_text(rows, arena, out);
-}

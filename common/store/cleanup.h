@@ -49,7 +49,3 @@ struct cleanup_step {
  */
 int store_cleanup_apply(struct store *db, const struct cleaner *cleaner, struct sandbox *sandbox,
                         struct arena *arena, struct cleanup_step *out, struct error *err);
-
-/* *out is NULL if there is no such key. */
-int store_key_name(struct store *db, const char *key_id, struct arena *arena, const char **out,
-                   struct error *err);

@@ -65,8 +65,8 @@ int store_cleanup_policies_list(struct store *db, const char *tenant_id, struct 
                                 struct cleanup_policy **out, size_t *count, struct error *err)
 {
     static const char sql[] =
-        "SELECT p.tenant_id, p.name, nullif(p.region, '*'), p.metadata, p.every_s, "
-        "p.created_by," KEY_IS_VALID
+        "SELECT p.tenant_id, p.name, nullif(p.region, '*'), p.metadata, p.every_s,"
+        "  p.created_by, " KEY_IS_VALID
         ", runs.* FROM cleanup_policies p JOIN api_keys k ON k.id = p.created_by,"
         " LATERAL (SELECT unix_ms(max(at)), sum(killed), sum(spared), sum(overdue)"
         "  FROM cleanup_runs r WHERE (r.tenant_id, r.name) = (p.tenant_id, p.name)) runs"

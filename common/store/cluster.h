@@ -26,10 +26,6 @@ int store_lease_take(struct store *db, const char *region, int64_t life_ms, int6
 int store_lease_renew(struct store *db, const char *region, int64_t epoch, int64_t life_ms,
                       struct error *err);
 
-/* Returns 1 if nodes of the two use the same object store, 0 if not, or -1. */
-int store_regions_share_storage(struct store *db, const char *one, const char *other,
-                                struct error *err);
-
 struct readiness {
     bool has_scheduler;
     bool has_node;
@@ -41,3 +37,6 @@ int store_readiness(struct store *db, const char *region, struct readiness *out,
 /* Every region that has had a scheduler or a node. */
 int store_regions_list(struct store *db, struct arena *arena, const char ***out, size_t *count,
                        struct error *err);
+/* Returns 1 if nodes of the two use the same object store, 0 if not, or -1. */
+int store_regions_share_storage(struct store *db, const char *one, const char *other,
+                                struct error *err);

@@ -147,3 +147,11 @@ int store_key_spend(struct store *db, const char *id, int64_t cost, int64_t rate
     *wait_s = row_int(&(struct row){ rows });
     return 0;
 }
+
+int store_key_name(struct store *db, const char *key_id, struct arena *arena, const char **out,
+                   struct error *err)
+{
+    static const char sql[] = "SELECT name FROM api_keys WHERE id = $1";
+    auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(key_id)), err);
+    return rows_first_text(rows, arena, out);
+}

@@ -52,6 +52,9 @@ int store_key_lock(struct store *db, const char *tenant_id, const char *id_or_na
 int store_keys_list(struct store *db, const char *tenant_id, const char *maker_id,
                     const struct page *page, struct arena *arena, struct api_key **out,
                     size_t *count, struct error *err);
+/* *out is NULL if there is no such key. */
+int store_key_name(struct store *db, const char *key_id, struct arena *arena, const char **out,
+                   struct error *err);
 
 /* Counts `cost` requests and sets *wait_s to 0, or counts none and says when they would fit. */
 int store_key_spend(struct store *db, const char *id, int64_t cost, int64_t rate_limit,

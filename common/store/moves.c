@@ -1,5 +1,6 @@
 #include "store/moves.h"
 
+#include "store/moves_sql.h"
 #include "store/query.h"
 
 #define WITH_NODE " FROM sandboxes s JOIN nodes n ON n.id = s.node_id"
@@ -19,7 +20,6 @@ static void read_traveller(struct row row, struct traveller *out)
     out->moving_to = row_text(&row);
     out->upload_problem = row_text(&row);
     out->is_drained_out = row_bool(&row);
-    out->is_stranded = row_bool(&row);
     out->has_storage = row_bool(&row);
     out->has_gpus = row_bool(&row);
     out->is_portable = row_bool(&row);
@@ -60,8 +60,7 @@ int store_travellers_due(struct store *db, const char *region, int64_t epoch, si
         "    ON (base.id, base.region, base.storage) = (a.base_id, a.region, a.storage)"
         "   WHERE (a.id, a.region, a.storage) = (s.image_id, s.region, n.storage)),"
         "  n.state = 'draining' AND n.ready_epoch = $2 AND s.cannot_move IS NULL,"
-        "  " IS_SILENT ", n.storage IS NOT NULL, s.gpu_count > 0, " IS_PORTABLE
-        ", EXISTS (" OPEN_ORDER
+        "  n.storage IS NOT NULL, s.gpu_count > 0, " IS_PORTABLE ", EXISTS (" OPEN_ORDER
         "),"
         "  s.in_transit OR EXISTS (" OPEN_ORDER " AND kind IN ('resume', 'rollback'))" WITH_NODE
         " WHERE s.id IN (SELECT id FROM chosen)";
@@ -111,10 +110,7 @@ int store_traveller_move(struct store *db, const char *image_id, const char *nod
         ", target  WHERE s.image_id = $1 AND s.moving_to = $2 AND " IS_PORTABLE
         "  AND NOT EXISTS (" OPEN_ORDER
         " AND state = 'sent')),"
-        " doomed AS (INSERT INTO strays (node_id, region, sandbox_id, generation, is_doomed)"
-        "  SELECT node_id, region, id, generation, true FROM mover WHERE state <> 'removed'"
-        "  ON CONFLICT (node_id, sandbox_id)"
-        "  DO UPDATE SET generation = excluded.generation, is_doomed = true, tried_at = NULL),"
+        " doomed AS (" DOOM("mover WHERE state <> 'removed'") "),"
         " logged AS (INSERT INTO sandbox_events (tenant_id, region, sandbox_id, at, level, kind,"
         "  message) SELECT tenant_id, region, id, now(), 'info', 'moved',"
         "  'sandbox moved to another node' FROM mover),"

@@ -4,19 +4,6 @@
 #include "control.pb-c.h"
 #include "store/store.h"
 
-/*
- * For SQL, with a sandbox `s` and its node `n`: another node could take over. Once an order may
- * have consumed the image, none may, or the sandbox would silently go back in time.
- */
-#define IS_PORTABLE                                                                                \
-    "(s.killed_by IS NULL AND NOT s.may_be_awake AND EXISTS (SELECT FROM whole_artifacts w"        \
-    " WHERE (w.id, w.region, w.storage) = (s.image_id, s.region, n.storage)))"
-/* Likewise: any order would make it run again where it is, so all wait until it has left. */
-#define IS_LEAVING                                                                                 \
-    "(s.in_transit AND NOT s.may_be_awake AND n.state = 'draining' AND s.cannot_move IS NULL)"
-/* With `s` alone. */
-#define IS_FETCHED_ELSEWHERE "(s.moving_to IS NOT NULL AND s.move_after > now() - interval '5 s')"
-
 struct traveller {
     const char *sandbox_id;
     const char *node_id;
@@ -25,7 +12,6 @@ struct traveller {
     const char *moving_to;      /* these two may be NULL */
     const char *upload_problem; /* of its image, or of the one below */
     bool is_drained_out;        /* its node is draining, and answers */
-    bool is_stranded;           /* its node does not answer */
     bool has_storage, has_gpus, is_portable;
     bool has_orders; /* that are still open */
     bool will_wake;  /* it is in transit, or one of those would wake it */

@@ -49,9 +49,9 @@ int store_node_seen(struct store *db, const char *id, uint64_t journal_cursor, i
                     struct error *err)
 {
     static const char sql[] =
-        "UPDATE nodes SET journal_cursor = $2, ready_epoch = nullif($3::bigint, 0), seen_at = "
-        "now(),"
-        "  silent_since = NULL, problem = NULL, is_foreign = false, lost_at = NULL WHERE id = $1";
+        "UPDATE nodes SET journal_cursor = $2, ready_epoch = nullif($3::bigint, 0),"
+        "  seen_at = now(), silent_since = NULL, problem = NULL, is_foreign = false, lost_at = NULL"
+        " WHERE id = $1";
     return store_defer(db, sql, PARAMS(P_TEXT(id), P_INT(journal_cursor), P_INT(ready_epoch)), err);
 }
 
@@ -136,8 +136,7 @@ int store_move_candidates(struct store *db, int64_t epoch, const char *sandbox_i
 {
     static const char sql[] = CANDIDATES(
         "SELECT n.region, NULL AS artifact_id, '{}'::text[] AS refused_by, storage,"
-"  gpu_memory_mib,"
-        "  runtime_versions[array_position(runtimes, $3)] AS version"
+        "  gpu_memory_mib, runtime_versions[array_position(runtimes, $3)] AS version"
         " FROM sandboxes s JOIN nodes n ON n.id = node_id WHERE s.id = $2")
         " AND n.storage = o.storage"
         " AND n.runtime_versions[array_position(n.runtimes, $3)] IS NOT DISTINCT FROM o.version";

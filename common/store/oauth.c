@@ -75,8 +75,8 @@ int store_grant_renew(struct store *db, const char *id, int64_t life_ms, struct 
 {
     static const char sql[] =
         "WITH old AS (DELETE FROM oauth_tokens WHERE grant_id = $1 AND expires_at < now())"
-        " UPDATE oauth_grants SET renewed_at = now(), expires_at = now() + millis($2) WHERE id = "
-        "$1";
+        " UPDATE oauth_grants SET renewed_at = now(), expires_at = now() + millis($2)"
+        " WHERE id = $1";
     return store_change(db, sql, PARAMS(P_TEXT(id), P_INT(life_ms)), err);
 }
 
@@ -108,8 +108,8 @@ int store_grants_list(struct store *db, const char *tenant_id, const char *key_i
 {
     static const char sql[] =
         "SELECT " GRANT_COLUMNS " FROM " GRANTS
-        " WHERE g.tenant_id = $1 AND s.key_id = coalesce($2, s.key_id) AND g.id = coalesce($3, "
-        "g.id)"
+        " WHERE g.tenant_id = $1 AND s.key_id = coalesce($2, s.key_id)"
+        " AND g.id = coalesce($3, g.id)"
         " AND g.renewed_at IS NOT NULL AND least(g.expires_at, s.ends_at) > now()"
         " ORDER BY g.created_at DESC";
 

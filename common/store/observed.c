@@ -59,8 +59,8 @@ int store_sandbox_observe(struct store *db, const char *node_id, const Control__
 {
     static const char sql[] =
         "WITH seen AS (UPDATE sandboxes s SET revision = $4, state = $5, holds_memory = $6,"
-        "   gpus_since = coalesce(s.gpus_since, CASE WHEN $5 = 'running' THEN from_unix_ms($8) "
-        "END),"
+        "   gpus_since = coalesce(s.gpus_since,"
+        "    CASE WHEN $5 = 'running' THEN from_unix_ms($8) END),"
         "   image_id = nullif($9, ''), in_transit = $10, is_arriving = false,"
         "   cannot_move = CASE WHEN $9 IN ('', s.image_id) THEN s.cannot_move END,"
         "   moving_to = CASE WHEN $9 = s.image_id THEN s.moving_to END,"
@@ -70,8 +70,8 @@ int store_sandbox_observe(struct store *db, const char *node_id, const Control__
         "  FROM sandboxes before WHERE s.id = $1 AND before.id = $1"
         "   AND ($2::text IS NULL OR (s.node_id = $2 AND s.generation = $3 AND s.revision < $4))"
         "  RETURNING before.*),"
-        " ran AS (INSERT INTO usage SELECT running_since, greatest(from_unix_ms($8), "
-        "running_since),"
+        " ran AS (INSERT INTO usage"
+        "  SELECT running_since, greatest(from_unix_ms($8), running_since),"
         "   tenant_id, region, created_by, id, metadata, cpu_count, memory_mib"
         "  FROM seen WHERE running_since IS NOT NULL AND $5 <> 'running'),"
         " held AS (INSERT INTO usage SELECT gpus_since, greatest(from_unix_ms($8), gpus_since),"

@@ -9,9 +9,8 @@ int store_sandbox_place(struct store *db, const char *id, const char *node_id, u
                         struct error *err);
 /*
  * Records a status, unless a newer one is stored or the sandbox is not on that node. An ended
- * sandbox moves to history and its open operations are closed. Time spent running is booked
- * as usage. A NULL node is the scheduler's own
- * verdict, which is always taken.
+ * sandbox moves to history and its open operations are closed. Time spent running is booked as
+ * usage. A NULL node is the scheduler's own verdict, which is always taken.
  */
 int store_sandbox_observe(struct store *db, const char *node_id, const Control__Status *reported,
                           struct error *err);

@@ -1,7 +1,10 @@
 #include "store/operations.h"
 
-#include "store/moves.h"
+#include "store/moves_sql.h"
 #include "store/query.h"
+
+/* Far more than a backup lacks, and far too few for a lying node to use the ids up. */
+#define MAX_SKIPPED_IDS 1000000000
 
 int store_operation_add(struct store *db, const struct intent *intent, int64_t *id,
                         struct error *err)
@@ -186,4 +189,13 @@ int store_operations_recover(struct store *db, const char *region, struct error 
     static const char sql[] =
         "UPDATE operations SET state = 'queued' WHERE region = $1 AND state = 'sent'";
     return store_change(db, sql, PARAMS(P_TEXT(region)), err);
+}
+
+int store_operations_skip_past(struct store *db, uint64_t id, struct error *err)
+{
+    /* With room for the ids that others draw between this reading and the setting. */
+    static const char sql[] =
+        "SELECT setval('operations_id_seq', least($1, last_value + $2) + 10000)"
+        " FROM operations_id_seq WHERE last_value < $1";
+    return store_change(db, sql, PARAMS(P_INT(id), P_INT(MAX_SKIPPED_IDS)), err);
 }

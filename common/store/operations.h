@@ -1,5 +1,4 @@
-/* The queue between the API, which adds operations and waits, and the scheduler, which runs them.
- */
+/* The queue between the API, which adds operations and waits, and the scheduler that runs them. */
 #pragma once
 
 #include "store/store.h"
@@ -84,3 +83,5 @@ int store_operation_finish(struct store *db, int64_t id, const struct error *fai
                            struct error *err);
 /* Queues again all that an earlier leader had sent. */
 int store_operations_recover(struct store *db, const char *region, struct error *err);
+/* After a backup was restored: makes new operations' ids rise above one that a node has seen. */
+int store_operations_skip_past(struct store *db, uint64_t id, struct error *err);

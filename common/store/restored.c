@@ -27,8 +27,8 @@ int store_rename_storage(struct store *db, const char *from, const char *to, str
     static const char rename[] =
         "WITH artifacts AS (UPDATE stored_artifacts SET storage = rtrim($2, '/')"
         "  WHERE storage = rtrim($1, '/'))"
-        " UPDATE nodes SET storage = rtrim($2, '/') WHERE storage IN (rtrim($1, '/'), rtrim($2, "
-        "'/'))";
+        " UPDATE nodes SET storage = rtrim($2, '/')"
+        " WHERE storage IN (rtrim($1, '/'), rtrim($2, '/'))";
     static const char list[] = "SELECT string_agg(DISTINCT storage, ', ') FROM nodes";
 
     int renamed = store_run(db, rename, PARAMS(P_TEXT(from), P_TEXT(to)), err);

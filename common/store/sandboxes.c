@@ -2,6 +2,7 @@
 
 #include "base/id.h"
 #include "base/text.h"
+#include "policy/cleanup.h"
 #include "store/sandbox_filter.h"
 
 #define COLUMNS                                                                                    \
@@ -28,7 +29,7 @@ const char *sandbox_state_name(Control__State state)
 static void read_cleanup(struct row *row, struct sandbox *out, Control__Status *status)
 {
     const char *by = row_text(row), *cause = row_text(row);
-    if (!by || !text_equal(status->end_reason, "cleanup"))
+    if (!by || !text_equal(status->end_reason, END_BY_CLEANUP))
         return;
     out->killed_by = by;
     status->detail =

@@ -1,13 +1,7 @@
 #include "store/silence.h"
 
-#include "store/moves.h"
+#include "store/moves_sql.h"
 #include "store/query.h"
-
-#define DOOM(copies)                                                                               \
-    "INSERT INTO strays (node_id, region, sandbox_id, generation, is_doomed)"                      \
-    " SELECT $1, region, id, generation, true FROM " copies                                        \
-    " ON CONFLICT (node_id, sandbox_id)"                                                           \
-    " DO UPDATE SET generation = excluded.generation, is_doomed = true, tried_at = NULL"
 
 int store_node_disown(struct store *db, const char *node_id, int64_t epoch, struct error *err)
 {
@@ -20,7 +14,7 @@ int store_node_disown(struct store *db, const char *node_id, int64_t epoch, stru
         "   AND s.killed_by IS NULL AND o.kind = 'start' AND o.state = 'queued'"
         "   AND EXISTS (SELECT FROM nodes WHERE region = s.region AND id <> $1"
         "               AND ready_epoch = $2 AND state = 'active')"
-        "  RETURNING s.id, s.region, s.generation),"
+        "  RETURNING s.id, s.node_id, s.region, s.generation),"
         " doomed AS (" DOOM("start") ")"
         " UPDATE sandboxes s SET node_id = NULL, generation = s.generation + 1, revision = -1"
         " FROM start WHERE s.id = start.id";
@@ -37,8 +31,8 @@ int store_node_refuse_waiting(struct store *db, const char *node_id, int64_t wai
         "UPDATE operations o SET state = 'done', done_at = now(), idempotency_key = NULL,"
         "  error_code = $3, error_message = $4 FROM sandboxes s"
         " WHERE s.id = o.sandbox_id AND s.node_id = $1 AND o.state = 'queued' AND NOT o.ever_sent"
-        " AND o.deadline_at IS NOT NULL AND o.created_at < now() - millis($2) AND "
-        "NOT " IS_FETCHED_ELSEWHERE;
+        " AND o.deadline_at IS NOT NULL AND o.created_at < now() - millis($2)"
+        " AND NOT " IS_FETCHED_ELSEWHERE;
     return store_change(
         db, sql, PARAMS(P_TEXT(node_id), P_INT(waited_ms), P_INT(why->code), P_TEXT(why->message)),
         err);

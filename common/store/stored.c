@@ -74,9 +74,8 @@ int store_transfers_claim(struct store *db, const char *region, int64_t epoch, i
         " hurried AS (SELECT unnest(ARRAY[image_id, base_id]) AS id FROM sandboxes s"
         "  JOIN stored_artifacts a ON a.id = image_id WHERE s.region = $1 AND in_transit),"
         " pending AS (SELECT a.*, a.id IN (SELECT id FROM hurried) IS TRUE AS is_urgent,"
-        "   (SELECT id FROM ready WHERE storage = a.storage AND (a.state = 'erasing' OR id = "
-        "node_id)"
-        "    ORDER BY id LIMIT 1) AS worker"
+        "   (SELECT id FROM ready WHERE storage = a.storage"
+        "    AND (a.state = 'erasing' OR id = node_id) ORDER BY id LIMIT 1) AS worker"
         "  FROM stored_artifacts a WHERE region = $1 AND " IS_PENDING
         "   AND (is_sent OR due_at <= now())),"
         " queue AS (SELECT *, row_number() OVER (PARTITION BY worker"

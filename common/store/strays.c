@@ -5,9 +5,6 @@
 #include "store/query.h"
 #include "store/sandboxes.h"
 
-/* Far more than a backup lacks, and far too few for a lying node to use the ids up. */
-#define MAX_SKIPPED_IDS 1000000000
-
 struct columns {
     const char **ids, **generations, **revisions, **states;
 };
@@ -44,8 +41,8 @@ int store_strays_reconcile(struct store *db, const char *node_id,
         "  LEFT JOIN sandboxes live USING (id) LEFT JOIN ended_sandboxes ended USING (id)),"
         " gone AS (DELETE FROM strays WHERE node_id = $1 AND NOT is_doomed"
         "  AND sandbox_id NOT IN (SELECT id FROM copy WHERE NOT is_home)),"
-        " stray AS (INSERT INTO strays AS s (node_id, region, sandbox_id, generation, state, "
-        "is_doomed)"
+        " stray AS (INSERT INTO strays AS s"
+        "   (node_id, region, sandbox_id, generation, state, is_doomed)"
         "  SELECT $1, region, copy.id, generation, copy.state, is_past FROM copy, nodes"
         "  WHERE nodes.id = $1 AND NOT is_home ON CONFLICT (node_id, sandbox_id) DO UPDATE"
         "  SET generation = excluded.generation, state = excluded.state, tried_at = NULL,"
@@ -112,13 +109,4 @@ int store_stray_killed(struct store *db, const char *node_id, const struct stray
         "DELETE FROM strays WHERE node_id = $1 AND sandbox_id = $2 AND generation = $3";
     return store_change(
         db, sql, PARAMS(P_TEXT(node_id), P_TEXT(stray->sandbox_id), P_INT(stray->generation)), err);
-}
-
-int store_operations_skip_past(struct store *db, uint64_t id, struct error *err)
-{
-    /* With room for the ids that others draw between this reading and the setting. */
-    static const char sql[] =
-        "SELECT setval('operations_id_seq', least($1, last_value + $2) + 10000)"
-        " FROM operations_id_seq WHERE last_value < $1";
-    return store_change(db, sql, PARAMS(P_INT(id), P_INT(MAX_SKIPPED_IDS)), err);
 }

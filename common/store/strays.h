@@ -33,6 +33,3 @@ int store_strays_due(struct store *db, const char *node_id, int64_t retry_ms, st
                      struct stray **out, size_t *count, struct error *err);
 int store_stray_killed(struct store *db, const char *node_id, const struct stray *stray,
                        struct error *err);
-
-/* After a backup was restored: makes new operations' ids rise above one that a node has seen. */
-int store_operations_skip_past(struct store *db, uint64_t id, struct error *err);

@@ -49,10 +49,10 @@ int store_name_history(struct store *db, const char *id, struct arena *arena,
                        struct name_history *out, struct error *err)
 {
     static const char sql[] =
-        "SELECT count(b.id), coalesce((array_agg(status ORDER BY b.created_at DESC))[1], "
-        "'waiting'),"
-        "  unix_ms(min(n.created_at)), unix_ms(max(coalesce(finished_at, b.created_at, "
-        "n.created_at)))"
+        "SELECT count(b.id),"
+        "  coalesce((array_agg(status ORDER BY b.created_at DESC))[1], 'waiting'),"
+        "  unix_ms(min(n.created_at)),"
+        "  unix_ms(max(coalesce(finished_at, b.created_at, n.created_at)))"
         " FROM template_names n LEFT JOIN builds b ON name_id = n.id WHERE n.id = $1";
 
     auto_result PGresult *rows = store_query(db, sql, PARAMS(P_TEXT(id)), err);
@@ -78,8 +78,8 @@ int store_tags_assign(struct store *db, const char *build_id, const char *artifa
     static const char clear[] =
         "WITH name AS (SELECT tenant_id, name FROM template_names"
         "  WHERE id = (SELECT name_id FROM builds WHERE id = $1) FOR NO KEY UPDATE)"
-        " DELETE FROM templates t USING name WHERE (t.tenant_id, t.name) = (name.tenant_id, "
-        "name.name)"
+        " DELETE FROM templates t USING name"
+        " WHERE (t.tenant_id, t.name) = (name.tenant_id, name.name)"
         "  AND tag = ANY (string_to_array($2, ','))";
     static const char add[] =
         "INSERT INTO templates"
@@ -89,8 +89,8 @@ int store_tags_assign(struct store *db, const char *build_id, const char *artifa
         " FROM builds b JOIN template_names n ON n.id = b.name_id,"
         "  (SELECT DISTINCT unnest(string_to_array($2, ','))) given (tag)"
         " WHERE b.id = $1 ON CONFLICT (tenant_id, region, name, tag) DO UPDATE"
-        " SET artifact_id = $3, source_sandbox_id = NULL, name_id = excluded.name_id, build_id = "
-        "$1";
+        " SET artifact_id = $3, source_sandbox_id = NULL,"
+        "  name_id = excluded.name_id, build_id = $1";
 
     if (store_change(db, clear, PARAMS(P_TEXT(build_id), P_TEXT(tags)), err) < 0)
         return -1;

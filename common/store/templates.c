@@ -87,8 +87,8 @@ int store_templates_list(struct store *db, const struct template_filter *filter,
                          size_t *count, struct error *err)
 {
     static const char sql[] = VISIBLE_TEMPLATES
-        " AND (NOT $3 OR t.source_sandbox_id IS NOT NULL) AND ($4::text IS NULL OR "
-        "t.source_sandbox_id = $4)"
+        " AND (NOT $3 OR t.source_sandbox_id IS NOT NULL)"
+        " AND ($4::text IS NULL OR t.source_sandbox_id = $4)"
         " AND ($5::text IS NULL OR $5 IN (t.id, t.name)) AND ($6::text IS NULL OR t.tag = $6)"
         " AND ($8::text IS NULL OR (t.created_at, t.id) < (from_unix_us($7), $8))"
         " AND ($10::text IS NULL OR t.source_sandbox_id IS NULL OR t.created_by = $10)"

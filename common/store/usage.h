@@ -1,6 +1,4 @@
-/* How much was run. A sandbox counts with its whole size while it runs, and otherwise only
- * with its GPUs.
- */
+/* How much was run. A sandbox counts with its whole size while it runs, else with its GPUs. */
 #pragma once
 
 #include "store/store.h"
