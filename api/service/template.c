@@ -238,7 +238,8 @@ static int delete_built_name(struct call *call, const char *reference, struct er
     if (!db || store_name_find(db, call->caller.tenant_id, given.name, call->arena, &name, err) < 0)
         return db && err->code == ERR_NOT_FOUND ? 0 : -1;
     if (caller_check_made(&call->caller, reference, name.created_by, err) < 0 ||
-        call_audit(call, db, NULL, reference, err) < 0 || store_name_delete(db, name.id, err) < 0)
+        store_begin(db, err) < 0 || store_name_delete(db, name.id, err) < 0 ||
+        call_audit(call, db, NULL, reference, err) < 0 || store_commit(db, err) < 0)
         return -1;
     return 1;
 }

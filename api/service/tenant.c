@@ -152,7 +152,7 @@ int tenant_delete(struct call *call, const struct tenant_args *args, struct erro
     struct tenant tenant;
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || store_begin(db, err) < 0 ||
-        store_tenant_lock(db, args->tenant, call->arena, &tenant, err) < 0)
+        store_tenant_find(db, args->tenant, call->arena, &tenant, err) < 0)
         return -1;
     if (text_equal(tenant.id, call->caller.tenant_id))
         return error_set(err, ERR_CONFLICT, "a key cannot delete its own tenant");

@@ -1,6 +1,7 @@
 #include "store/roster.h"
 
 #include "store/query.h"
+#include "store/rounds.h"
 
 /* A node that answers is seen every few seconds, unless no scheduler is there to ask it. */
 #define IS_UNWATCHED "(n.silent_since IS NULL AND n.seen_at < now() - interval '20 seconds')"
@@ -181,6 +182,12 @@ int store_node_residents(struct store *db, const char *id, struct arena *arena,
     return ROWS_READ(rows, read_resident, arena, out, count);
 }
 
+static int hold_rounds(struct store *db, const char *node_id, struct error *err)
+{
+    static const char sql[] = BETWEEN_ROUNDS("SELECT region FROM nodes WHERE id = $1");
+    return store_change(db, sql, PARAMS(P_TEXT(node_id)), err);
+}
+
 int store_node_set_state(struct store *db, const char *id, const char *state, struct error *err)
 {
     static const char sql[] =
@@ -191,6 +198,9 @@ int store_node_set_state(struct store *db, const char *id, const char *state, st
         " UPDATE nodes SET state = $2,"
         "  drain_started_at = CASE WHEN $2 = 'draining' THEN coalesce(drain_started_at, now()) END"
         " WHERE id = $1 AND state <> 'removed'";
+
+    if (hold_rounds(db, id, err) < 0)
+        return -1;
     return store_change(db, sql, PARAMS(P_TEXT(id), P_TEXT(state)), err);
 }
 
@@ -201,11 +211,17 @@ int store_node_remove(struct store *db, const char *id, struct error *err)
         " stray AS (DELETE FROM strays WHERE node_id = $1)"
         " UPDATE nodes SET state = 'removed', ready_epoch = NULL, drain_started_at = NULL"
         " WHERE id = $1";
+
+    if (hold_rounds(db, id, err) < 0)
+        return -1;
     return store_change(db, sql, PARAMS(P_TEXT(id)), err);
 }
 
 int store_node_doom_quarantined(struct store *db, const char *id, struct error *err)
 {
     static const char sql[] = "UPDATE strays SET is_doomed = true WHERE node_id = $1";
+
+    if (hold_rounds(db, id, err) < 0)
+        return -1;
     return store_change(db, sql, PARAMS(P_TEXT(id)), err);
 }

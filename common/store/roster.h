@@ -51,6 +51,8 @@ struct resident {
 int store_node_residents(struct store *db, const char *id, struct arena *arena,
                          struct resident **out, size_t *count, struct error *err);
 
+/* These three need a transaction, and hold up the node's scheduler until that ends. */
+
 /* `state` is active, cordoned or draining. */
 int store_node_set_state(struct store *db, const char *id, const char *state, struct error *err);
 /* Revokes its credential. The scheduler then ends whatever is left on it. */

@@ -70,13 +70,15 @@ static void read_sandbox(struct row row, struct sandbox *out)
 int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena *arena,
                          struct error *err)
 {
+    /* The lock keeps a sandbox from slipping past its tenant's deletion. */
     static const char sql[] =
         "INSERT INTO sandboxes (id, tenant_id, region, name, created_by, template_id,"
         "  template_name, artifact_id, type, memory_mib, resources, metadata, sealed_config,"
         "  cpu_count, egress, added_metadata, gpu_count, gpu_memory_mib)"
-        " SELECT $1, $2, $3, $4, $5, $6, $7, id, $9, $10, $11, $12, $13, $14,"
-        "  coalesce($15, (SELECT egress FROM tenants WHERE tenants.id = $2)), $16, $17, $18"
-        " FROM artifacts WHERE id = $8 AND state = 'ready' LIMIT 1 RETURNING egress";
+        " SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,"
+        "  coalesce($15, egress), $16, $17, $18 FROM tenants WHERE id = $2 AND deleted_at IS NULL"
+        " AND EXISTS (SELECT FROM artifacts WHERE id = $8 AND state = 'ready')"
+        " FOR KEY SHARE RETURNING egress";
 
     auto_result PGresult *rows = store_query(
         db, sql,
@@ -94,7 +96,8 @@ int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena
     if (!rows)
         return -1;
     if (PQntuples(rows) == 0)
-        return error_set(err, ERR_NOT_FOUND, "template '%s' was deleted", sandbox->template_id);
+        return error_set(err, ERR_NOT_FOUND, "template '%s', or the tenant, was deleted",
+                         sandbox->template_id);
     sandbox->egress = row_message(&(struct row){ rows, 0, arena }, &control__egress__descriptor);
     return 0;
 }

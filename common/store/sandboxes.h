@@ -36,7 +36,7 @@ const char *sandbox_state_name(Control__State state);
 
 /*
  * A NULL `egress` becomes the tenant's default, in `arena`. ERR_EXISTS if the name is taken;
- * ERR_NOT_FOUND if the artifact is no longer ready.
+ * ERR_NOT_FOUND if the artifact is no longer ready, or the tenant is deleted.
  */
 int store_sandbox_insert(struct store *db, struct sandbox *sandbox, struct arena *arena,
                          struct error *err);

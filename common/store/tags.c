@@ -1,6 +1,7 @@
 #include "store/tags.h"
 
 #include "store/query.h"
+#include "store/rounds.h"
 
 static int read_name(const PGresult *rows, const char *wanted, struct arena *arena,
                      struct name_record *out, struct error *err)
@@ -20,10 +21,11 @@ static int read_name(const PGresult *rows, const char *wanted, struct arena *are
 int store_name_ensure(struct store *db, const char *tenant_id, const char *region,
                       struct name_record *name, struct arena *arena, struct error *err)
 {
+    /* The tenant is locked before its name, as its deletion does it. */
     static const char sql[] =
         "INSERT INTO template_names (id, tenant_id, region, name, created_by)"
-        " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (tenant_id, name) DO UPDATE SET name = $4"
-        " RETURNING id, name, created_by";
+        " SELECT $1, id, $3, $4, $5 FROM tenants WHERE id = $2 AND deleted_at IS NULL FOR KEY SHARE"
+        " ON CONFLICT (tenant_id, name) DO UPDATE SET name = $4 RETURNING id, name, created_by";
 
     auto_result PGresult *rows =
         store_query(db, sql,
@@ -68,12 +70,21 @@ int store_name_history(struct store *db, const char *id, struct arena *arena,
 
 int store_name_delete(struct store *db, const char *id, struct error *err)
 {
+    /* A round locks a build and then its name; the deletion reaches the builds last. */
+    static const char hold[] =
+        BETWEEN_ROUNDS("SELECT region FROM builds WHERE name_id = $1 AND status = 'building'");
+
+    if (store_change(db, hold, PARAMS(P_TEXT(id)), err) < 0)
+        return -1;
     return store_change(db, "DELETE FROM template_names WHERE id = $1", PARAMS(P_TEXT(id)), err);
 }
 
 int store_tags_assign(struct store *db, const char *build_id, const char *artifact_id,
                       const char *tags, struct error *err)
 {
+    /* As in store_name_ensure. */
+    static const char lock[] =
+        "SELECT FROM tenants WHERE id = (SELECT tenant_id FROM builds WHERE id = $1) FOR KEY SHARE";
     /* Whoever else moves a tag of this name waits here. A tag leaves the region that it was in. */
     static const char clear[] =
         "WITH name AS (SELECT tenant_id, name FROM template_names"
@@ -92,7 +103,8 @@ int store_tags_assign(struct store *db, const char *build_id, const char *artifa
         " SET artifact_id = $3, source_sandbox_id = NULL,"
         "  name_id = excluded.name_id, build_id = $1";
 
-    if (store_change(db, clear, PARAMS(P_TEXT(build_id), P_TEXT(tags)), err) < 0)
+    if (store_defer(db, lock, PARAMS(P_TEXT(build_id)), err) < 0 ||
+        store_change(db, clear, PARAMS(P_TEXT(build_id), P_TEXT(tags)), err) < 0)
         return -1;
     return store_change(db, add, PARAMS(P_TEXT(build_id), P_TEXT(tags), P_TEXT(artifact_id)), err);
 }

@@ -23,7 +23,7 @@ struct name_history {
 
 int store_name_history(struct store *db, const char *id, struct arena *arena,
                        struct name_history *out, struct error *err);
-/* With its tags and uploads. */
+/* Inside a transaction. With its tags and uploads. */
 int store_name_delete(struct store *db, const char *id, struct error *err);
 
 struct tag {

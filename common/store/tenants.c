@@ -1,6 +1,7 @@
 #include "store/tenants.h"
 
 #include "store/query.h"
+#include "store/rounds.h"
 
 /* In the order of enum quota. */
 #define QUOTAS                                                                                     \
@@ -58,7 +59,9 @@ int store_tenant_update(struct store *db, const struct tenant *tenant, struct er
 
 int store_tenant_delete(struct store *db, const char *id, struct error *err)
 {
-    /* Waits for whoever is adding a sandbox or a key. */
+    static const char hold[] =
+        BETWEEN_ROUNDS("SELECT region FROM builds WHERE tenant_id = $1 AND status = 'building'");
+    /* Waits for whoever is adding a sandbox, a key or a template. */
     static const char lock[] = "SELECT FROM tenants WHERE id = $1 FOR UPDATE";
     static const char sql[] =
         "WITH snapshots AS (DELETE FROM templates WHERE tenant_id = $1),"
@@ -66,7 +69,8 @@ int store_tenant_delete(struct store *db, const char *id, struct error *err)
         " UPDATE tenants SET deleted_at = now() WHERE id = $1"
         " AND NOT EXISTS (SELECT FROM sandboxes WHERE tenant_id = $1 AND killed_by IS NULL)";
 
-    if (store_change(db, lock, PARAMS(P_TEXT(id)), err) < 0)
+    if (store_defer(db, hold, PARAMS(P_TEXT(id)), err) < 0 ||
+        store_change(db, lock, PARAMS(P_TEXT(id)), err) < 0)
         return -1;
     int deleted = store_run(db, sql, PARAMS(P_TEXT(id)), err);
     if (deleted == 0)

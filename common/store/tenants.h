@@ -34,7 +34,10 @@ struct tenant {
 int store_tenant_insert(struct store *db, const struct tenant *tenant, struct error *err);
 /* Writes the quotas and audits_commands. */
 int store_tenant_update(struct store *db, const struct tenant *tenant, struct error *err);
-/* Inside a transaction. Also deletes its snapshots. ERR_CONFLICT while it has sandboxes. */
+/*
+ * In a transaction that has locked nothing yet, not even the tenant. Also deletes its templates.
+ * ERR_CONFLICT while it has sandboxes.
+ */
 int store_tenant_delete(struct store *db, const char *id, struct error *err);
 
 int store_tenant_find(struct store *db, const char *id_or_name, struct arena *arena,

@@ -61,11 +61,16 @@ int store_relays_count(struct store *db, const char *tenant_id, const char *but_
 int store_relays_keep(struct store *db, const char *region, const char *keeper, int64_t lease_ms,
                       struct arena *arena, const char ***slugs, size_t *count, struct error *err)
 {
+    /* To wait for one row while holding others could deadlock with a round that ends sandboxes. */
     static const char sql[] =
-        "UPDATE tunnels SET keeper = $2, leased_until = now() + millis($3),"
-        "  relay_url = CASE WHEN keeper = $2 THEN relay_url END,"
-        "  relay_fault = CASE WHEN keeper = $2 THEN relay_fault END"
-        " WHERE region = $1 AND relayed AND (keeper = $2 OR leased_until < now()) RETURNING slug";
+        "WITH renewed AS (UPDATE tunnels SET keeper = $2, leased_until = now() + millis($3),"
+        "   relay_url = CASE WHEN keeper = $2 THEN relay_url END,"
+        "   relay_fault = CASE WHEN keeper = $2 THEN relay_fault END"
+        "  WHERE slug IN (SELECT slug FROM tunnels WHERE region = $1 AND relayed"
+        "   AND (keeper = $2 OR leased_until < now()) FOR NO KEY UPDATE SKIP LOCKED)"
+        "  RETURNING slug)"
+        " SELECT slug FROM renewed UNION SELECT slug FROM tunnels"
+        " WHERE region = $1 AND keeper = $2 AND leased_until > now()";
 
     auto_result PGresult *rows =
         store_query(db, sql, PARAMS(P_TEXT(region), P_TEXT(keeper), P_INT(lease_ms)), err);
