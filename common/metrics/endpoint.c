@@ -78,9 +78,10 @@ int endpoint_start(const char *address, struct endpoint_source source, struct en
         { MHD_OPTION_SIGPIPE_HANDLED_BY_APP, true },
         { MHD_OPTION_END },
     };
-    endpoint->daemon =
-        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request,
-                         &endpoint->source, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    /* A thread each, so that a probe never waits for a scrape. */
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    endpoint->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, &endpoint->source,
+                                        MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!endpoint->daemon)
         return error_set(err, ERR_INTERNAL, "cannot serve metrics on %s", address);
     fd_take(&listener);

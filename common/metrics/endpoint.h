@@ -14,7 +14,7 @@
             "HOST:PORT"                                                                            \
     }
 
-/* Both are called on the endpoint's own thread. */
+/* Both are called on the endpoint's threads, for several requests at once. */
 struct endpoint_source {
     void (*expose)(void *context, struct buffer *out);
     /* Fails only if a restart would help. */
@@ -27,5 +27,5 @@ struct endpoint;
 /* Leaves *out alone if `address` is NULL or empty. */
 int endpoint_start(const char *address, struct endpoint_source source, struct endpoint **out,
                    struct error *err);
-/* Waits for a request under way, and leaves NULL behind. */
+/* Waits for the requests under way, and leaves NULL behind. */
 void endpoint_release(struct endpoint **endpoint);

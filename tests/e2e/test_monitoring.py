@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from urllib.parse import quote
 
 import httpx
+import psycopg
 import pytest
 from e2b import Sandbox
 
@@ -201,6 +202,18 @@ def test_a_standby_and_a_scheduler_without_a_database_are_healthy(fleet):
     assert late.process.wait(60) != 0
     last_words = json.loads(late.log.read_text().splitlines()[-1])
     assert (last_words["level"], "--metrics-listen" in last_words["message"]) == ("error", True)
+
+
+def test_a_scheduler_is_unhealthy_while_its_round_is_stuck(cluster):
+    def health(status):
+        response = httpx.get(f"http://127.0.0.1:{PORTS['scheduler']}/healthz", timeout=60)
+        return response.text if response.status_code == status else None
+
+    with psycopg.connect(cluster.database_url) as holder:
+        holder.execute("SELECT FROM nodes FOR UPDATE")  # which a round's heartbeat writes
+        assert "a round has been stuck" in wait_until(lambda: health(503), "a complaint", 120)
+    assert wait_until(lambda: health(200), "the round to end") == "ok\n"
+    wait_until(cluster.is_ready, "the node to be heard again", 60)
 
 
 @pytest.mark.sanitize
