@@ -87,6 +87,10 @@ int fleet_roll_call(struct scheduler *scheduler, struct error *err)
 
 void fleet_release(struct scheduler *scheduler)
 {
+    /* To release a line is to wait for its dial, and the others must not begin more meanwhile. */
+    for (struct peer *each = scheduler->peers; each; each = each->hh.next)
+        follow_address(each, NULL);
+
     struct peer *peer = scheduler->peers;
     HASH_CLEAR(hh, scheduler->peers);
     for (struct peer *next; peer; peer = next) {

@@ -1,6 +1,7 @@
 """What the control plane does when there is no room, no node, or more than one request."""
 
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -156,6 +157,20 @@ def test_a_large_fleet_is_filled_evenly_and_its_last_open_node_is_found(private_
             made = cluster.create()["sandboxID"]
             (row,) = cluster.sql("SELECT node_id FROM sandboxes WHERE id = %s", made)
             assert row["node_id"] == "simulated17"
+
+
+@pytest.mark.sanitize
+def test_a_scheduler_stops_while_it_dials_many_silent_nodes(fleet):
+    fleet.start()
+    scheduler = fleet.add_scheduler()
+    with scheduler.host.entered(), socket.create_server(("127.0.0.1", 0), backlog=4096) as mute:
+        fleet.sql(
+            "INSERT INTO nodes (id, region, credential_hash, control_url, stream_address)"
+            " SELECT 'mute' || n, 'eu', '', %s, '' FROM generate_series(1, 100) n",
+            f"tls:{'0' * 64}@127.0.0.1:{mute.getsockname()[1]}",
+        )
+        mute.accept()[0].close()
+        assert scheduler.stop() == 0
 
 
 def test_a_nodes_load_follows_its_sandboxes(private_cluster):
