@@ -130,6 +130,10 @@ static int conclude_order(struct scheduler *scheduler, struct rpc_call *call, st
         figures_note_retry(false);
         return postpone(scheduler, order->operation_id, err);
     }
+    if (!failed && kind == CONTROL__OPERATION__KIND_SNAPSHOT && !reply->artifact) {
+        error_format(&failure, ERR_INTERNAL, "the sandbox's node did not describe the snapshot");
+        failed = true;
+    }
     if (storage_note_damage(scheduler, call, err) < 0)
         return -1;
     if (failed && kind == CONTROL__OPERATION__KIND_START && !reply->status)

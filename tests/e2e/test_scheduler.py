@@ -173,6 +173,15 @@ def test_a_scheduler_stops_while_it_dials_many_silent_nodes(fleet):
         assert scheduler.stop() == 0
 
 
+def test_a_reply_that_lacks_its_snapshot_fails_only_that(private_cluster):
+    cluster = private_cluster
+    with simulated_nodes(cluster, 1):
+        scheduler, made = cluster.pid("scheduler"), cluster.create()
+        refused = cluster.api.post(f"/sandboxes/{made['sandboxID']}/snapshots", json={})
+        assert "did not describe the snapshot" in refused.json()["message"]
+        assert cluster.pid("scheduler") == scheduler
+
+
 def test_a_nodes_load_follows_its_sandboxes(private_cluster):
     def load_after(method, path, **body):
         assert private_cluster.api.request(method, path, json=body).is_success
