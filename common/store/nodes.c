@@ -49,7 +49,8 @@ int store_node_seen(struct store *db, const char *id, uint64_t journal_cursor, i
                     struct error *err)
 {
     static const char sql[] =
-        "UPDATE nodes SET journal_cursor = $2, ready_epoch = nullif($3::bigint, 0),"
+        "UPDATE nodes SET journal_cursor = $2,"
+        "  ready_epoch = CASE WHEN state <> 'removed' THEN nullif($3::bigint, 0) END,"
         "  seen_at = now(), silent_since = NULL, problem = NULL, is_foreign = false, lost_at = NULL"
         " WHERE id = $1";
     return store_defer(db, sql, PARAMS(P_TEXT(id), P_INT(journal_cursor), P_INT(ready_epoch)), err);

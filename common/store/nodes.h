@@ -21,7 +21,7 @@ int store_nodes_list(struct store *db, const char *region, struct arena *arena,
 
 int store_node_describe(struct store *db, const char *id, const Control__Inventory *inventory,
                         struct error *err);
-/* A heartbeat. `ready_epoch` is 0 while the node's journal is still being read. */
+/* A heartbeat, which may cross a removal. `ready_epoch` is 0 while the journal is still read. */
 int store_node_seen(struct store *db, const char *id, uint64_t journal_cursor, int64_t ready_epoch,
                     struct error *err);
 int store_node_silent(struct store *db, const char *id, const char *problem, bool is_foreign,

@@ -94,6 +94,16 @@ def test_a_node_is_removed_while_a_round_books_its_load(private_cluster):
     assert removal.status_code == 204, removal.text
 
 
+def test_a_heartbeat_that_crosses_a_removal_leaves_the_node_unready(private_cluster):
+    cluster = private_cluster
+    # The rule holds for every write, so a constraint is the way to watch it.
+    cluster.sql("ALTER TABLE nodes ADD CHECK (state <> 'removed' OR ready_epoch IS NULL)")
+    with psycopg.connect(cluster.database_url) as removal:
+        removal.execute("UPDATE nodes SET state = 'removed', ready_epoch = NULL, seen_at = NULL")
+        wait_until(lambda: cluster.sql(BEHIND, removal.info.backend_pid), "a heartbeat")
+    wait_until(lambda: cluster.sql("SELECT seen_at FROM nodes")[0]["seen_at"], "it to be written")
+
+
 def test_a_drain_is_called_off_while_a_round_books_the_nodes_load(cluster):
     path, sandbox_id = node_path(cluster), cluster.create(**SMALL)["sandboxID"]
     cluster.api.post(f"{path}/drain").raise_for_status()
