@@ -7,6 +7,10 @@
 #include "base/text.h"
 #include "base/written.h"
 
+/* So that now, less or plus any setting, is a time that Postgres and RFC 3339 can hold. */
+#define MAX_YEARS 2000
+#define YEAR_MS (INT64_C(365) * 86400000)
+
 struct parser {
     const struct usage *usage;
     struct arena *arena;
@@ -95,6 +99,15 @@ static int assign_number(const struct setting *setting, char *text, int64_t *slo
     return 0;
 }
 
+static int assign_duration(const char *text, int64_t *slot, struct error *err)
+{
+    if (duration_parse(text, slot, err) < 0)
+        return -1;
+    if (*slot > MAX_YEARS * YEAR_MS)
+        return error_set(err, ERR_INVALID, "%s is more than %d years", text, MAX_YEARS);
+    return 0;
+}
+
 static void add_items(struct arena *arena, struct setting_list *list, char *joined)
 {
     for (char *item; (item = strsep(&joined, ","));) {
@@ -128,7 +141,7 @@ static int assign(struct parser *parser, const struct setting *setting, const ch
     case SETTING_SECONDS:
         return assign_number(setting, value, slot, err);
     case SETTING_DURATION:
-        return duration_parse(value, slot, err);
+        return assign_duration(value, slot, err);
     case SETTING_SWITCH:
         if (!text_to_bool(value, slot))
             return error_set(err, ERR_INVALID, "'%s' is neither true nor false", value);

@@ -104,6 +104,8 @@ Test(settings, mistakes_are_named)
     cr_expect_str_eq(err.message, "--test-port: 100 is not between 1 and 99");
     cr_expect_eq(PARSE("--test-memory", "8"), -1);
     cr_expect_str_eq(err.message, "--test-memory: 8 is not between 128 and 1048576 MiB");
+    cr_expect_eq(PARSE("--test-wait", "9999999d"), -1);
+    cr_expect_str_eq(err.message, "--test-wait: 9999999d is more than 2000 years");
     cr_expect_eq(PARSE("--test-json\r"), -1);
     cr_expect_str_eq(err.message, "--test-json ends in a carriage return: use LF in scripts");
     cr_expect_eq(PARSE("--test-name"), -1);
