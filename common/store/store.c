@@ -11,12 +11,31 @@ static void log_notice(UNUSED void *context, const char *message)
     log_debug("database: %s", message);
 }
 
-/* libpq takes any other URL for a database's name, and quotes it, password and all. */
-static int check_scheme(const char *url, struct error *err)
+/* libpq's complaints end in a quotation, which may be the password or the whole URL. */
+static int check_syntax(const char *url, struct error *err)
 {
+    char *why = NULL;
+    PQconninfoOption *options = PQconninfoParse(url, &why);
+    bool is_sound = options != NULL;
+    if (!is_sound) {
+        const char *said = why ?: "", *quote = strstr(said, ": \"");
+        bool is_harmless = !quote || strstr(said, "query parameter");
+        error_format(err, ERR_INVALID, "the database's URL is malformed: %.*s",
+                     (int)(is_harmless ? strcspn(said, "\n") : (size_t)(quote - said)), said);
+    }
+    PQconninfoFree(options);
+    PQfreemem(why);
+    return is_sound ? 0 : -1;
+}
+
+static int check_url(const char *url, struct error *err)
+{
+    if (text_after(url, "postgres://") || text_after(url, "postgresql://"))
+        return check_syntax(url, err);
+
+    /* libpq takes any other URL for a database's name, and quotes it, password and all. */
     const char *end = strstr(url, "://");
-    if (!end || end > url + strcspn(url, "= ") || text_after(url, "postgres://") ||
-        text_after(url, "postgresql://"))
+    if (!end || end > url + strcspn(url, "= "))
         return 0;
     return error_set(err, ERR_INVALID, "a database's URL begins with postgresql://, not %.*s://",
                      (int)(end - url), url);
@@ -24,7 +43,7 @@ static int check_scheme(const char *url, struct error *err)
 
 int store_connect(const char *url, struct store **out, struct error *err)
 {
-    if (check_scheme(url, err) < 0)
+    if (check_url(url, err) < 0)
         return -1;
 
     /* The URL comes after the defaults, so that it may override them. */
