@@ -5,6 +5,7 @@
 #include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -79,8 +80,10 @@ int socket_listen(const char *address, int *out, struct error *err)
     struct endpoint endpoints[MAX_ENDPOINTS] = { 0 };
     if (resolve(address, endpoints, err) < 0)
         return -1;
-    if (endpoints->any.sa_family == AF_UNIX)
-        unlink(endpoints->local.sun_path);
+    const char *path = endpoints->local.sun_path;
+    struct stat old;
+    if (endpoints->any.sa_family == AF_UNIX && lstat(path, &old) == 0 && S_ISSOCK(old.st_mode))
+        unlink(path);
 
     auto_fd int fd = open_socket(endpoints);
     if (fd < 0)
