@@ -34,6 +34,19 @@ static int resolve_local(const char *path, struct endpoint *out, struct error *e
     return 1;
 }
 
+int socket_address_split(const char *address, char **host, const char **port, struct error *err)
+{
+    const char *colon = strrchr(address, ':');
+    int64_t number;
+    if (!colon || strchr(address, '/') || colon[1] == '-' || !text_to_int(colon + 1, &number) ||
+        number > UINT16_MAX)
+        return error_set(err, ERR_INVALID, "'%s' is neither host:port nor unix:PATH", address);
+    size_t brackets = address[0] == '[' && colon[-1] == ']';
+    *host = xmemdup(address + brackets, colon - address - 2 * brackets);
+    *port = colon + 1;
+    return 0;
+}
+
 /* Returns how many endpoints it found. */
 static int resolve(const char *address, struct endpoint out[MAX_ENDPOINTS], struct error *err)
 {
@@ -41,16 +54,13 @@ static int resolve(const char *address, struct endpoint out[MAX_ENDPOINTS], stru
     if (path)
         return resolve_local(path, out, err);
 
-    const char *colon = strrchr(address, ':');
-    int64_t port;
-    if (!colon || strchr(address, '/') || !text_to_int(colon + 1, &port) || port < 0 ||
-        port > UINT16_MAX)
-        return error_set(err, ERR_INVALID, "'%s' is neither host:port nor unix:PATH", address);
-    size_t brackets = address[0] == '[' && colon[-1] == ']';
-    auto_free char *host = xmemdup(address + brackets, colon - address - 2 * brackets);
+    auto_free char *host = NULL;
+    const char *port;
+    if (socket_address_split(address, &host, &port, err) < 0)
+        return -1;
 
     struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_PASSIVE }, *found;
-    int status = getaddrinfo(*host ? host : NULL, colon + 1, &hints, &found);
+    int status = getaddrinfo(*host ? host : NULL, port, &hints, &found);
     if (status != 0)
         return error_set(err, ERR_UNAVAILABLE, "resolve %s: %s", host, gai_strerror(status));
 

@@ -37,7 +37,7 @@ target_link_libraries(fuzz_support PUBLIC base)
 fuzz_folder(base)
 fuzz_folder(policy)
 fuzz_folder(wire)
-fuzz_folder(blob blob.c index.c s3_reply.c)
+fuzz_folder(blob blob.c folder.c index.c s3.c s3_reply.c)
 fuzz_folder(api core/scope.c core/field.c core/field_json.c core/json.c envd/connect.c envd/entry.c envd/gunzip.c
                 envd/media.c envd/multipart.c envd/signature.c http/address.c http/origin.c
                 http/request.c mcp/excerpt.c mcp/named/mappings.c oauth/uri.c preview/response.c
