@@ -6,6 +6,7 @@
 #include "file/watch.h"
 #include "job/job.h"
 #include "job/monitor.h"
+#include "listener.h"
 #include "notices.h"
 #include "server.h"
 #include "workers.h"

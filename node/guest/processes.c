@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "guest.h"
-#include "job/tree.h"
+#include "job/census.h"
 #include "proc.h"
 #include "wire/guest.h"
 

@@ -1,6 +1,5 @@
 #include "server.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 
 #include "base/socket.h"
@@ -8,10 +7,6 @@
 #include "guest.h"
 #include "job/calls.h"
 #include "processes.h"
-
-enum {
-    ACCEPT_RETRY_MS = 100
-};
 
 struct call {
     request_handler *handle;
@@ -66,34 +61,6 @@ int server_dispatch(struct session *session, const Guest__Request *request, stru
         return error_set(err, ERR_FORBIDDEN, "only the node may make that call");
     return call->blocks ? session_lend(session, call->handle, err)
                         : call->handle(session, request, err);
-}
-
-static void on_connection(struct source *source, UNUSED uint32_t events)
-{
-    struct listener *listener = CONTAINER_OF(source, struct listener, socket);
-    int fd = accept4(source->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-    if (fd >= 0) {
-        listener->accepted(listener->guest, fd);
-    } else if (errno != EAGAIN && errno != ECONNABORTED) {
-        /* Out of descriptors or memory: the socket stays readable, and the loop would spin. */
-        source_want(source, 0);
-        timer_start(&listener->retry, ACCEPT_RETRY_MS);
-    }
-}
-
-static void on_retry(struct timer *timer)
-{
-    source_want(&CONTAINER_OF(timer, struct listener, retry)->socket, EPOLLIN);
-}
-
-void listener_start(struct listener *listener, struct guest *guest, int fd,
-                    void (*accepted)(struct guest *, int))
-{
-    *listener = (struct listener){ .guest = guest, .accepted = accepted };
-    timer_init(&listener->retry, &guest->loop, on_retry);
-    source_init(&listener->socket, &guest->loop, fd, on_connection);
-    source_want(&listener->socket, EPOLLIN);
 }
 
 static void on_accepted(struct guest *guest, int fd)

@@ -1,7 +1,7 @@
 /* What the sandbox uses of the things that are limited. */
 #pragma once
 
-#include "job/tree.h"
+#include "job/census.h"
 
 struct load {
     uint64_t memory_bytes; /* that the kernel cannot reclaim */

@@ -4,9 +4,7 @@
 #include <sys/queue.h>
 #include <sys/resource.h>
 
-#include "account.h"
-
-#define STANDARD_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#include "job/environment.h"
 
 enum {
     STDIO_COUNT = 3
@@ -25,13 +23,6 @@ struct children {
     bool any;                       /* whether the sandbox has a process besides the guest */
 };
 
-/* NAME=value strings, one per name, and then NULL. */
-struct environment {
-    struct arena *arena;
-    char **items;
-    size_t count, capacity;
-};
-
 struct spawn {
     char *const *argv;
     size_t argc;
@@ -42,12 +33,6 @@ struct spawn {
     bool terminal; /* stdin becomes the controlling terminal */
     uint64_t serial;
 };
-
-/* PATH, HOME, USER, LOGNAME and SHELL. */
-struct environment environment_of(const struct account *account, struct arena *arena);
-/* Borrows the strings. A later value replaces an earlier one. */
-int environment_add(struct environment *environment, char *const *items, size_t count,
-                    struct error *err);
 
 /* Call before the guest changes its own limits. */
 void children_init(struct children *children, bool share_session);

@@ -153,7 +153,7 @@ static int run(struct caller *caller, const Guest__Start *start, struct arena *a
         .environment = &environment,
         .folder = caller->fds[SUDO_FD_FOLDER],
         .terminal = caller->flags & SUDO_OWN_TERMINAL,
-        .serial = tree_serial_of(caller->credentials.pid),
+        .serial = process_serial(caller->credentials.pid),
     };
     memcpy(spawn.stdio, caller->fds, sizeof(spawn.stdio));
     if (child_spawn(&caller->guest->children, &caller->command, &spawn, err) < 0)
