@@ -3,13 +3,15 @@
 #include <errno.h>
 #include <sys/eventfd.h>
 
+#include "base/thread.h"
+
 enum {
     THREADS_MAX = 256,
     SPARE_THREADS = 2,
     STACK_SIZE = 1024 * 1024,
 };
 
-int thread_start(void *(*run)(void *), void *argument, struct error *err)
+int worker_thread_start(void *(*run)(void *), void *argument, struct error *err)
 {
     pthread_attr_t attributes;
     pthread_t thread;
@@ -86,17 +88,15 @@ int workers_init(struct workers *workers, struct loop *loop, struct error *err)
 
 int workers_submit(struct workers *workers, struct task *task, struct error *err)
 {
-    pthread_mutex_lock(&workers->lock);
+    WITH_LOCK(&workers->lock);
     bool all_busy = workers->threads <= workers->tasks;
-    if (all_busy && workers->threads < THREADS_MAX && thread_start(work, workers, err) == 0)
+    if (all_busy && workers->threads < THREADS_MAX && worker_thread_start(work, workers, err) == 0)
         workers->threads++;
+    if (workers->threads == 0)
+        return -1;
 
-    bool accepted = workers->threads > 0;
-    if (accepted) {
-        workers->tasks++;
-        STAILQ_INSERT_TAIL(&workers->waiting, task, link);
-        pthread_cond_signal(&workers->work_came);
-    }
-    pthread_mutex_unlock(&workers->lock);
-    return accepted ? 0 : -1;
+    workers->tasks++;
+    STAILQ_INSERT_TAIL(&workers->waiting, task, link);
+    pthread_cond_signal(&workers->work_came);
+    return 0;
 }

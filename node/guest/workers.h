@@ -23,5 +23,5 @@ int workers_init(struct workers *workers, struct loop *loop, struct error *err);
 /* Fails only if there is no thread and none can be made. */
 int workers_submit(struct workers *workers, struct task *task, struct error *err);
 
-/* A detached thread with a small stack. Thread-safe. */
-int thread_start(void *(*run)(void *), void *argument, struct error *err);
+/* Unlike thread_start: detached, with a small stack, and it may fail. Thread-safe. */
+int worker_thread_start(void *(*run)(void *), void *argument, struct error *err);

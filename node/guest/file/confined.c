@@ -10,10 +10,6 @@
 #include "base/text.h"
 #include "file/calls.h"
 
-enum {
-    LINKS_MAX = 40
-};
-
 /* As realpath, but the end of the path need not exist. NULL for a loop of links. */
 static const char *follow_links(const char *path, struct arena *arena)
 {

@@ -114,11 +114,8 @@ static void follow_link(Guest__Entry *entry, struct stat *status, struct arena *
     entry->is_link = true;
     if (stat(entry->path, &followed) == 0)
         *status = followed;
-    if (!realpath(entry->path, target)) {
-        ssize_t len = readlink(entry->path, target, sizeof(target) - 1);
-        target[MAX(len, 0)] = '\0';
-    }
-    entry->link_target = arena_strdup(arena, target);
+    entry->link_target = realpath(entry->path, target) ? arena_strdup(arena, target)
+                                                       : path_read_link(entry->path, arena);
 }
 
 Guest__Entry *entry_describe(const char *path, const struct accounts *accounts, struct arena *arena,

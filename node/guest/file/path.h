@@ -3,6 +3,10 @@
 
 #include "account.h"
 
+enum {
+    LINKS_MAX = 40 /* to follow in one path, as in Linux */
+};
+
 /* What a file call is about. */
 struct place {
     struct accounts accounts;
@@ -25,7 +29,7 @@ char *path_resolve(const char *path, const struct account *user, struct arena *a
 char *path_join(const char *folder, const char *name, struct arena *arena);
 /* Of an absolute path. */
 char *path_parent(const char *path, struct arena *arena);
-/* A link's target as it is written; empty if `path` is no link. */
+/* A link's target as it is written; empty, with errno set, if `path` is no link. */
 char *path_read_link(const char *path, struct arena *arena);
 
 /* Gives what was just created to `owner`, keeping a group that its folder hands down. */

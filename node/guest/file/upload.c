@@ -13,7 +13,6 @@
 #include "file/path.h"
 
 enum {
-    LINKS_MAX = 40,
     STALL_MS = 60000 /* for the reader of a FIFO */
 };
 
@@ -39,18 +38,16 @@ static int find_target(struct upload *upload, const char *path, struct arena *ar
                        struct error *err)
 {
     for (int links = 0; links < LINKS_MAX; links++) {
-        char target[PATH_MAX] = "";
-
         upload->path = path;
         upload->exists = lstat(path, &upload->old) == 0;
         if (!upload->exists)
             return errno == ENOENT ? 0 : path_fail(err, "write", path);
         if (!S_ISLNK(upload->old.st_mode))
             return 0;
-        if (readlink(path, target, sizeof(target) - 1) < 0)
+        const char *target = path_read_link(path, arena);
+        if (!*target)
             break;
-        path = target[0] == '/' ? arena_strdup(arena, target)
-                                : path_join(path_parent(path, arena), target, arena);
+        path = target[0] == '/' ? target : path_join(path_parent(path, arena), target, arena);
         errno = ELOOP;
     }
     return path_fail(err, "write", path);

@@ -1,6 +1,7 @@
 #include "file/watch.h"
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "file/calls.h"
 #include "file/path.h"
 #include "file/watcher.h"
@@ -31,10 +32,9 @@ static void *keep_current(void *argument)
 
     for (;;) {
         epoll_wait(watches->epoll, &event, 1, -1);
-        pthread_mutex_lock(&watches->lock);
+        WITH_LOCK(&watches->lock);
         LIST_FOREACH (kept, &watches->all, link)
             watcher_collect(kept->watcher);
-        pthread_mutex_unlock(&watches->lock);
     }
     return NULL;
 }
@@ -46,7 +46,7 @@ static int ensure_thread(struct kept_watches *watches, struct error *err)
     watches->epoll = epoll_create1(EPOLL_CLOEXEC);
     if (watches->epoll < 0)
         return error_system(err, "epoll_create");
-    if (thread_start(keep_current, watches, err) < 0) {
+    if (worker_thread_start(keep_current, watches, err) < 0) {
         fd_release(&watches->epoll);
         return -1;
     }
@@ -71,6 +71,7 @@ static int keep(struct kept_watches *watches, const char *id, struct watcher **w
 {
     struct epoll_event event = { .events = EPOLLIN };
 
+    WITH_LOCK(&watches->lock);
     if (find(watches, id, err))
         return 0;
     if (strlen(id) > WATCH_ID_MAX)
@@ -132,29 +133,21 @@ int handle_watch(struct session *session, const Guest__Request *request, struct 
         return -1;
     if (!*watch->id)
         return stream(session, watcher, err);
-
-    pthread_mutex_lock(&watches->lock);
-    int result = keep(watches, watch->id, &watcher, err);
-    pthread_mutex_unlock(&watches->lock);
-    return result;
+    return keep(watches, watch->id, &watcher, err);
 }
 
 int handle_drain_watch(struct session *session, const Guest__Request *request, struct error *err)
 {
     struct kept_watches *watches = &session->guest->watches;
-    Guest__ChangeList *changes = NULL;
 
-    pthread_mutex_lock(&watches->lock);
+    WITH_LOCK(&watches->lock);
     const struct kept_watch *kept = find(watches, request->drain_watch->id, err);
-    if (kept) {
-        watcher_collect(kept->watcher); /* what the client has just done must be there */
-        changes = watcher_take(kept->watcher, &session->arena, err);
-    }
-    pthread_mutex_unlock(&watches->lock);
-
+    if (!kept)
+        return -1;
+    watcher_collect(kept->watcher); /* what the client has just done must be there */
     session->reply.result_case = GUEST__REPLY__RESULT_CHANGE_LIST;
-    session->reply.change_list = changes;
-    return changes ? 0 : -1;
+    session->reply.change_list = watcher_take(kept->watcher, &session->arena, err);
+    return session->reply.change_list ? 0 : -1;
 }
 
 int handle_remove_watch(struct session *session, const Guest__Request *request, struct error *err)

@@ -126,9 +126,7 @@ static void on_timeout(struct timer *timer)
 
 static Guest__Command *command_of(const Guest__Start *start, struct arena *arena)
 {
-    auto_arena struct arena scratch = { 0 };
     Guest__Command command = GUEST__COMMAND__INIT;
-    struct error ignored;
 
     command.n_argv = start->n_argv;
     command.argv = start->argv;
@@ -136,8 +134,7 @@ static Guest__Command *command_of(const Guest__Start *start, struct arena *arena
     command.env = start->env;
     command.user = start->user;
     command.cwd = start->cwd;
-    return message_unpack(arena, command.base.descriptor, message_pack(&scratch, &command.base),
-                          &ignored);
+    return message_copy(arena, &command.base);
 }
 
 /* A user whose home is missing can still run commands. */

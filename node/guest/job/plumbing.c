@@ -66,8 +66,8 @@ static int open_pipe(int *reading, int *writing, const int *ours, struct error *
 {
     int ends[2];
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_system(err, "make a pipe");
+    if (fd_pipe(ends, err) < 0)
+        return -1;
     *reading = ends[0];
     *writing = ends[1];
     return fd_set_nonblocking(*ours, true, err);

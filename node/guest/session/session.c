@@ -58,7 +58,7 @@ static void begin(struct session *session, const Guest__Request *request)
     guest__reply__init(&session->reply);
     if (server_dispatch(session, request, &err) < 0)
         session_conclude(session, &err);
-    else if (!session->deferral && !session->lent_to)
+    else if (!session->lent_to && !session->deferral) /* a worker may be writing the latter */
         session_conclude(session, NULL);
 }
 
