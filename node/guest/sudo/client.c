@@ -63,11 +63,10 @@ static int introduce(int guest, uint8_t flags, const int fds[SUDO_FD_COUNT], str
     return 0;
 }
 
-static int ask(int guest, struct sudo_command *command, const struct bridge *bridge,
+static int ask(int guest, const struct sudo_command *command, const struct bridge *bridge,
                struct error *err)
 {
     const char *path = *command->start.cwd ? command->start.cwd : "/proc/self/cwd";
-    Guest__Request request = GUEST__REQUEST__INIT;
     int fds[SUDO_FD_COUNT];
     uint8_t flags = (bridge->slave >= 0 ? SUDO_OWN_TERMINAL : 0) |
                     (command->action == SUDO_RUN ? 0 : SUDO_CHECK_ONLY);
@@ -79,16 +78,13 @@ static int ask(int guest, struct sudo_command *command, const struct bridge *bri
     for (int fd = 0; fd < STDIO_COUNT; fd++)
         fds[fd] = bridge->slave >= 0 && isatty(fd) ? bridge->slave : fd;
 
-    request.call_case = GUEST__REQUEST__CALL_START;
-    request.start = &command->start;
     if (introduce(guest, flags, fds, err) < 0)
         return -1;
-    return frame_send(guest, &request.base, NO_DEADLINE, err);
+    return frame_send(guest, &command->start.base, NO_DEADLINE, err);
 }
 
 static void forward_signal(int guest, int signals, const struct bridge *bridge)
 {
-    Guest__Request request = GUEST__REQUEST__INIT;
     Guest__Signal signal = GUEST__SIGNAL__INIT;
     struct signalfd_siginfo info;
     struct error ignored; /* if the command has just ended, its reply says so */
@@ -99,9 +95,7 @@ static void forward_signal(int guest, int signals, const struct bridge *bridge)
         bridge_copy_size(bridge);
     /* In an orphaned group, the command would disregard SIGTSTP. */
     signal.number = info.ssi_signo == SIGTSTP ? SIGSTOP : info.ssi_signo;
-    request.call_case = GUEST__REQUEST__CALL_SIGNAL;
-    request.signal = &signal;
-    (void)frame_send(guest, &request.base, NO_DEADLINE, &ignored);
+    (void)frame_send(guest, &signal.base, NO_DEADLINE, &ignored);
     if (info.ssi_signo == SIGTSTP)
         (void)raise(SIGSTOP);
 }

@@ -3,7 +3,8 @@
  *
  * The caller sends one byte, of `enum sudo_flags`, that carries the descriptors below and its
  * credentials. Frames of guest.proto follow: a Start (argv, env, user), then any Signals. The one
- * Reply holds a fault or a Job with its exit.
+ * Reply holds a fault or a Job with its exit. They are not wrapped in a Request, which can nest
+ * deep enough to overflow the stack of whoever unpacks it.
  */
 #pragma once
 

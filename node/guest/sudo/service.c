@@ -162,31 +162,38 @@ static int run(struct caller *caller, const Guest__Start *start, struct arena *a
     return 0;
 }
 
-/* Returns 1 if the caller is done without a command having run. */
-static int take_requests(struct caller *caller, struct error *err)
+/* These return 1 if the caller is done without a command having run. */
+
+static int take_message(struct caller *caller, struct bytes body, struct error *err)
+{
+    auto_arena struct arena arena = { 0 };
+
+    if (caller->command.pid) {
+        const Guest__Signal *signal = message_unpack(&arena, &guest__signal__descriptor, body, err);
+        if (signal)
+            kill(-caller->command.pid, (int)signal->number);
+        return signal ? 0 : -1;
+    }
+    const Guest__Start *start = message_unpack(&arena, &guest__start__descriptor, body, err);
+    if (!start || run(caller, start, &arena, err) < 0)
+        return -1;
+    return !caller->command.pid;
+}
+
+static int take_messages(struct caller *caller, struct error *err)
 {
     struct buffer *in = &caller->in;
-    struct bytes body;
-    int found;
 
-    while ((found = frame_find((struct bytes){ in->data, in->len }, GUEST_FRAME_MAX, &body, err)) >
-           0) {
-        auto_arena struct arena arena = { 0 };
-        Guest__Request *request = message_unpack(&arena, &guest__request__descriptor, body, err);
-
-        if (!request)
-            return -1;
+    for (;;) {
+        struct bytes body;
+        int found = frame_find((struct bytes){ in->data, in->len }, GUEST_FRAME_MAX, &body, err);
+        if (found <= 0)
+            return found;
+        int result = take_message(caller, body, err);
+        if (result != 0)
+            return result;
         buffer_consume(in, FRAME_HEADER_LEN + body.len);
-        if (caller->command.pid && request->call_case == GUEST__REQUEST__CALL_SIGNAL)
-            kill(-caller->command.pid, (int)request->signal->number);
-        else if (caller->command.pid || request->call_case != GUEST__REQUEST__CALL_START)
-            return error_set(err, ERR_INVALID, "unexpected request");
-        else if (run(caller, request->start, &arena, err) < 0)
-            return -1;
-        else if (!caller->command.pid)
-            return 1;
     }
-    return found;
 }
 
 static int serve(struct caller *caller, struct error *err)
@@ -200,7 +207,7 @@ static int serve(struct caller *caller, struct error *err)
     if (got <= 0)
         return error_set(err, ERR_CLOSED, "the caller has gone");
     buffer_commit(&caller->in, (size_t)got);
-    return take_requests(caller, err);
+    return take_messages(caller, err);
 }
 
 static void on_caller(struct source *source, UNUSED uint32_t events)

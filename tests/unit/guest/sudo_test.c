@@ -70,6 +70,27 @@ Test(sudo, a_terminal_stays_a_terminal)
                      "24 80\r\nkey\r\n[key]\r\n icanon\r\n");
 }
 
+/* Unpacking recurses, and a guest.Request can hold another. */
+Test(sudo, a_message_that_nests_without_end_is_refused)
+{
+    static char script[] =
+        "import socket, struct\n"
+        "def head(n):\n"
+        "    return bytes([n & 127 | 128, n >> 7 & 127 | 128, n >> 14])\n"
+        "levels = range(200000, 0, -1)\n"
+        "body = b''.join(b'\\xc2\\2' + head(9 * n - 5) + b'\\x12' + head(9 * n - 9) for n in "
+        "levels)\n"
+        "guest = socket.socket(socket.AF_UNIX)\n"
+        "guest.connect('\\0paddock-sudo')\n"
+        "socket.send_fds(guest, [b'\\0'], [0, 1, 2, 0])\n"
+        "guest.sendall(struct.pack('>I', len(body)) + body)\n"
+        "print(b'does not let other' in guest.recv(1000))\n";
+    const struct transcript *ran = run(NEW(Start, start, .user = "other", .n_argv = 3,
+                                           .argv = (char *[]){ "python3", "-c", script }));
+
+    cr_expect_str_eq(stdout_of(ran), "True\n", "%s%s", stdout_of(ran), stderr_of(ran));
+}
+
 Test(sudo, sudoers_decides)
 {
 #define GRANT "user ALL=(ALL) NOPASSWD:ALL\n"
