@@ -94,7 +94,7 @@ int guest_run(struct guest *guest, struct error *err)
     job_table_init(&guest->jobs, &guest->loop);
     monitor_init(guest);
     notices_init(guest);
-    kept_watches_init(&guest->watches);
+    watches_init(&guest->watches);
     if (sudo_service_start(guest, err) < 0 || server_start(guest, err) < 0)
         return -1;
     return loop_run(&guest->loop, err);

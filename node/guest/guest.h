@@ -34,7 +34,7 @@ struct guest {
     struct job_table jobs;
     struct monitor monitor;
     struct notices notices;
-    struct kept_watches watches;
+    struct watches watches;
 };
 
 /* `guest` is zeroed but for its settings. Returns on SIGTERM from outside the sandbox. */

@@ -9,6 +9,7 @@
 
 enum {
     KEPT_MAX = 100,
+    STREAMED_MAX = 100, /* each holds a worker for as long as it lasts */
     WATCH_ID_MAX = 128
 };
 
@@ -18,28 +19,28 @@ struct kept_watch {
     struct watcher *watcher;
 };
 
-void kept_watches_init(struct kept_watches *watches)
+void watches_init(struct watches *watches)
 {
-    *watches = (struct kept_watches){ .lock = PTHREAD_MUTEX_INITIALIZER, .epoll = -1 };
+    *watches = (struct watches){ .lock = PTHREAD_MUTEX_INITIALIZER, .epoll = -1 };
 }
 
 /* New folders must be watched at once, not at the next poll. */
 static void *keep_current(void *argument)
 {
-    struct kept_watches *watches = argument;
+    struct watches *watches = argument;
     struct epoll_event event;
     struct kept_watch *kept;
 
     for (;;) {
         epoll_wait(watches->epoll, &event, 1, -1);
         WITH_LOCK(&watches->lock);
-        LIST_FOREACH (kept, &watches->all, link)
+        LIST_FOREACH (kept, &watches->kept, link)
             watcher_collect(kept->watcher);
     }
     return NULL;
 }
 
-static int ensure_thread(struct kept_watches *watches, struct error *err)
+static int ensure_thread(struct watches *watches, struct error *err)
 {
     if (watches->epoll >= 0)
         return 0;
@@ -53,12 +54,11 @@ static int ensure_thread(struct kept_watches *watches, struct error *err)
     return 0;
 }
 
-static struct kept_watch *find(const struct kept_watches *watches, const char *id,
-                               struct error *err)
+static struct kept_watch *find(const struct watches *watches, const char *id, struct error *err)
 {
     struct kept_watch *kept;
 
-    LIST_FOREACH (kept, &watches->all, link)
+    LIST_FOREACH (kept, &watches->kept, link)
         if (text_equal(kept->id, id))
             return kept;
     error_format(err, ERR_NOT_FOUND, "watcher with id %s not found", id);
@@ -66,7 +66,7 @@ static struct kept_watch *find(const struct kept_watches *watches, const char *i
 }
 
 /* Takes the watcher, unless the id is known. */
-static int keep(struct kept_watches *watches, const char *id, struct watcher **watcher,
+static int keep(struct watches *watches, const char *id, struct watcher **watcher,
                 struct error *err)
 {
     struct epoll_event event = { .events = EPOLLIN };
@@ -76,7 +76,7 @@ static int keep(struct kept_watches *watches, const char *id, struct watcher **w
         return 0;
     if (strlen(id) > WATCH_ID_MAX)
         return error_set(err, ERR_INVALID, "a watcher's id is limited to %d bytes", WATCH_ID_MAX);
-    if (watches->count == KEPT_MAX)
+    if (watches->kept_count == KEPT_MAX)
         return error_set(err, ERR_LIMIT, "the sandbox has %d watchers: remove one", KEPT_MAX);
     if (ensure_thread(watches, err) < 0)
         return -1;
@@ -86,8 +86,8 @@ static int keep(struct kept_watches *watches, const char *id, struct watcher **w
     struct kept_watch *kept = xcalloc(1, sizeof(*kept));
     text_copy(kept->id, sizeof(kept->id), id);
     kept->watcher = TAKE(*watcher);
-    LIST_INSERT_HEAD(&watches->all, kept, link);
-    watches->count++;
+    LIST_INSERT_HEAD(&watches->kept, kept, link);
+    watches->kept_count++;
     return 0;
 }
 
@@ -120,9 +120,21 @@ static int stream(struct session *session, struct watcher *watcher, struct error
     return err->code == ERR_CANCELLED ? 0 : -1;
 }
 
+static int stream_if_room(struct session *session, struct watcher *watcher, struct error *err)
+{
+    struct watches *watches = &session->guest->watches;
+    int result = ++watches->streamed_count > STREAMED_MAX
+                     ? error_set(err, ERR_LIMIT, "the sandbox has %d streamed watches: stop one",
+                                 STREAMED_MAX)
+                     : stream(session, watcher, err);
+
+    watches->streamed_count--;
+    return result;
+}
+
 int handle_watch(struct session *session, const Guest__Request *request, struct error *err)
 {
-    struct kept_watches *watches = &session->guest->watches;
+    struct watches *watches = &session->guest->watches;
     const Guest__Watch *watch = request->watch;
     struct place place;
 
@@ -132,13 +144,13 @@ int handle_watch(struct session *session, const Guest__Request *request, struct 
     if (!watcher)
         return -1;
     if (!*watch->id)
-        return stream(session, watcher, err);
+        return stream_if_room(session, watcher, err);
     return keep(watches, watch->id, &watcher, err);
 }
 
 int handle_drain_watch(struct session *session, const Guest__Request *request, struct error *err)
 {
-    struct kept_watches *watches = &session->guest->watches;
+    struct watches *watches = &session->guest->watches;
 
     WITH_LOCK(&watches->lock);
     const struct kept_watch *kept = find(watches, request->drain_watch->id, err);
@@ -152,13 +164,13 @@ int handle_drain_watch(struct session *session, const Guest__Request *request, s
 
 int handle_remove_watch(struct session *session, const Guest__Request *request, struct error *err)
 {
-    struct kept_watches *watches = &session->guest->watches;
+    struct watches *watches = &session->guest->watches;
 
     pthread_mutex_lock(&watches->lock);
     auto_free struct kept_watch *kept = find(watches, request->remove_watch->id, err);
     if (kept) {
         LIST_REMOVE(kept, link);
-        watches->count--;
+        watches->kept_count--;
         epoll_ctl(watches->epoll, EPOLL_CTL_DEL, watcher_fd(kept->watcher), NULL);
     }
     pthread_mutex_unlock(&watches->lock);

@@ -83,3 +83,17 @@ Test(watch, lost_changes_are_reported)
     shell("mkdir /tmp/after");
     cr_expect_str_eq(drain(), "+after ");
 }
+
+Test(watch, streamed_watches_leave_workers_for_other_calls)
+{
+    int first = connect_as(false), late = connect_as(false);
+
+    call_ok(first, NEW(Watch, watch, "/tmp"));
+    for (int i = 1; i < 100; i++)
+        call_ok(connect_as(false), NEW(Watch, watch, "/tmp"));
+    expect_fault(call(late, NEW(Watch, watch, "/tmp")), ERR_LIMIT, "100 streamed");
+    call_ok(client, NEW(Watch, watch, "/tmp", .id = "w"));
+
+    cr_expect_not(call_ok(first, NEW(Cancel, cancel))->more);
+    cr_expect(call_ok(late, NEW(Watch, watch, "/tmp"))->more);
+}
