@@ -41,10 +41,10 @@ int handle_make_dir(struct session *session, const Guest__Request *request, stru
 
 static int copy_link(const char *from, const struct stat *status, const char *to, struct error *err)
 {
-    char target[PATH_MAX] = "";
+    auto_arena struct arena arena = { 0 };
+    const char *target = path_read_link(from, &arena);
 
-    if (readlink(from, target, sizeof(target) - 1) < 0 || symlink(target, to) < 0 ||
-        lchown(to, status->st_uid, status->st_gid) < 0)
+    if (!*target || symlink(target, to) < 0 || lchown(to, status->st_uid, status->st_gid) < 0)
         return path_fail(err, "move", from);
     return 0;
 }

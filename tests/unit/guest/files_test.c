@@ -223,3 +223,15 @@ Test(files, stalled_downloads_block_nobody_and_can_be_cancelled)
         continue;
     expect_fault(reply, ERR_CONFLICT, "shrank");
 }
+
+/* Deep enough to overflow a worker's stack if each level kept a buffer for a path there. */
+Test(files, a_deep_tree_is_watched_listed_moved_and_removed)
+{
+    shell("mkdir -p /tmp/$(printf 'd/%.0s' {1..300})");
+    call_ok(client, NEW(Watch, watch, "/tmp/d", .id = "w", .recursive = true));
+    cr_expect(text_ends_with(list("/tmp/d", UINT32_MAX, 0), "/d/d/d "));
+    call_ok(client, NEW(Move, move, "/tmp/d", "", "/small/d"));
+    expect_output("find /tmp /small -name d | cut -d/ -f2 | uniq -c | xargs", "300 small\n");
+    call_ok(client, NEW(Remove, remove, "/small/d"));
+    expect_output("ls -A /small", "");
+}
