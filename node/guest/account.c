@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#define WHITE_SPACE " \t\v\f\r"
+
 enum column {
     COLUMN_NAME,
     COLUMN_ID = 2,
@@ -30,36 +32,55 @@ static bool parse_id(const char *text, uint32_t *id)
     return true;
 }
 
-static struct account_row *load_rows(struct arena *arena, const char *path)
+/* NULL for a comment, an NIS entry or junk. As in the C library, the last column is the rest. */
+static struct account_row *parse_row(char *line, int column_count, struct arena *arena)
 {
-    auto_buffer struct buffer file = { 0 };
+    struct account_row row = { 0 };
+
+    line += strspn(line, WHITE_SPACE);
+    if (strchr("#+-:", *line))
+        return NULL;
+    for (int i = 0; i < column_count; i++)
+        row.columns[i] = line ? strsep(&line, i + 1 < column_count ? ":" : "") : "";
+    return parse_id(row.columns[COLUMN_ID], &row.id) ? arena_memdup(arena, &row, sizeof(row))
+                                                     : NULL;
+}
+
+static struct account_row *parse_rows(const char *text, int column_count, struct arena *arena)
+{
     struct account_row *first = NULL;
     struct account_row **last = &first;
-    struct error ignored;
 
-    if (file_read(AT_FDCWD, path, 4 * MIB, &file, &ignored) < 0)
-        return NULL;
-    for (char *rest = arena_strdup(arena, buffer_text(&file)); rest;) {
-        char *line = strsep(&rest, "\n");
-        struct account_row *row = ARENA_NEW(arena, struct account_row, 1);
-
-        for (int i = 0; i < COLUMN_COUNT; i++)
-            row->columns[i] = line ? strsep(&line, ":") : "";
-        if (parse_id(row->columns[COLUMN_ID], &row->id)) {
-            *last = row;
-            last = &row->next;
-        }
+    for (char *rest = arena_strdup(arena, text); rest;) {
+        *last = parse_row(strsep(&rest, "\n"), column_count, arena);
+        if (*last)
+            last = &(*last)->next;
     }
     return first;
 }
 
-struct accounts accounts_load(struct arena *arena)
+struct accounts accounts_parse(const char *passwd, const char *group, struct arena *arena)
 {
     return (struct accounts){
         .arena = arena,
-        .users = load_rows(arena, "/etc/passwd"),
-        .groups = load_rows(arena, "/etc/group"),
+        .users = parse_rows(passwd, COLUMN_COUNT, arena),
+        .groups = parse_rows(group, COLUMN_MEMBERS + 1, arena),
     };
+}
+
+static const char *text_of_file(const char *path, struct buffer *file)
+{
+    struct error ignored;
+
+    return file_read(AT_FDCWD, path, 4 * MIB, file, &ignored) < 0 ? "" : buffer_text(file);
+}
+
+struct accounts accounts_load(struct arena *arena)
+{
+    auto_buffer struct buffer passwd = { 0 }, group = { 0 };
+
+    return accounts_parse(text_of_file("/etc/passwd", &passwd), text_of_file("/etc/group", &group),
+                          arena);
 }
 
 static const struct account_row *row_by_id(const struct account_row *row, uint32_t id)
@@ -88,7 +109,13 @@ static bool resolve(const struct account_row *rows, const char *name, uint32_t *
 
 static bool has_member(const struct account_row *group, const char *name)
 {
-    return text_lists(group->columns[COLUMN_MEMBERS], name, strlen(name));
+    for (const char *at = group->columns[COLUMN_MEMBERS]; *at; at += strcspn(at, ",")) {
+        at += strspn(at, "," WHITE_SPACE);
+        const char *rest = text_after(at, name);
+        if (rest && (*rest == ',' || *rest == '\0'))
+            return true;
+    }
+    return false;
 }
 
 static void collect_groups(const struct accounts *accounts, struct account *account)

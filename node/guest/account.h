@@ -22,6 +22,8 @@ struct account {
 };
 
 struct accounts accounts_load(struct arena *arena);
+/* From the texts of the two files. */
+struct accounts accounts_parse(const char *passwd, const char *group, struct arena *arena);
 
 /* `who` is a name or a uid, with an optional :group; empty is root. Else ERR_UNAUTHENTICATED. */
 int account_find(const struct accounts *accounts, const char *who, struct account *out,

@@ -37,6 +37,22 @@ Test(jobs, user_folder_and_environment_layers)
                      "77\n27\n");
 }
 
+Test(jobs, accounts_that_are_commented_out_do_not_count)
+{
+    static const char users[] =
+        "#old:x:1000:1000::/tmp:/bin/sh\n"
+        "+::1000:0:::\n"
+        "  user:x:1000:1000::/home/user:/bin/bash\n";
+    static const char groups[] = " #sudo:x:27:user\nstaff:x:50:other,user\n";
+
+    call_ok(client, NEW(Write, write, "/etc/passwd", .data = binary_of_text(users)));
+    call_ok(client, NEW(Write, write, "/etc/group", .data = binary_of_text(groups)));
+    for (char *const *user = (char *[]){ "1000", "user", NULL }; *user; user++)
+        cr_expect_str_eq(
+            stdout_of(run(NEW(Start, start, BASH("echo $USER $HOME $(id -G)"), .user = *user))),
+            "user /home/user 1000 50\n");
+}
+
 Test(jobs, nothing_of_the_guest_is_inherited)
 {
     expect_output("ls /proc/self/fd | xargs", "0 1 2 3\n");
