@@ -80,11 +80,9 @@ static enum flow_result copy(struct flow *flow, int from, int to)
     return recv(from, block, sent, 0) == sent ? FLOW_YIELDS : FLOW_BROKEN;
 }
 
-/* Reads into a pipe. FLOW_YIELDS if the flow now holds bytes. */
+/* Reads into the pipe that it has borrowed. FLOW_YIELDS if the flow now holds bytes. */
 static enum flow_result fill(struct flow *flow, int from, int to, struct pipe_pool *pool)
 {
-    if (!pipe_borrow(pool, &flow->pipe))
-        return FLOW_BROKEN;
     ssize_t got = splice(from, NULL, flow->pipe.in, NULL, PIPE_CAPACITY, SPLICE_FLAGS);
     if (got > 0) {
         flow->held = got;
@@ -116,9 +114,10 @@ enum flow_result flow_pump(struct flow *flow, int from, int to, struct pipe_pool
 {
     enum flow_result result = flow->has_ended ? FLOW_ENDED : FLOW_YIELDS;
     for (int turn = 0; turn < READS_PER_TURN && result == FLOW_YIELDS; turn++) {
-        if (flow->held == 0)
-            result =
-                *flow->loans < FLOW_MAX_LOANS ? fill(flow, from, to, pool) : copy(flow, from, to);
+        if (flow->held == 0) {
+            bool has_pipe = *flow->loans < FLOW_MAX_LOANS && pipe_borrow(pool, &flow->pipe);
+            result = has_pipe ? fill(flow, from, to, pool) : copy(flow, from, to);
+        }
         if (flow->held > 0)
             result = drain(flow, to, pool);
     }

@@ -2,8 +2,9 @@
  * One direction of a stream: bytes spliced from one non-blocking socket to another.
  *
  * A flow borrows a pipe only while bytes are in transit, so an idle one costs no descriptor and no
- * memory, and a stalled one no more than one pipe. Once a sandbox's flows have FLOW_MAX_LOANS, the
- * others copy, and leave in `from` whatever `to` does not take. Not thread-safe.
+ * memory, and a stalled one no more than one pipe. Once a sandbox's flows have FLOW_MAX_LOANS, or
+ * no pipe can be made, the others copy, and leave in `from` whatever `to` does not take.
+ * Not thread-safe.
  */
 #pragma once
 

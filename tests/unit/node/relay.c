@@ -1,6 +1,7 @@
 /* The relay's small parts, on real sockets. */
 #include <criterion/criterion.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -59,6 +60,26 @@ Test(relay, a_flow_stops_reading_while_its_reader_stalls_and_loses_nothing)
 Test(relay, so_does_one_that_may_borrow_no_pipe)
 {
     stall_and_resume(FLOW_MAX_LOANS);
+}
+
+Test(relay, a_flow_goes_on_when_the_node_is_out_of_descriptors)
+{
+    int source[2], sink[2];
+    connect_pair(source);
+    connect_pair(sink);
+    cr_assert_eq(write(source[0], "x", 1), 1);
+    size_t loans = 0;
+    struct flow flow = { &loans };
+
+    struct rlimit limit;
+    cr_assert_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    bool was_lowered = setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }) == 0;
+    enum flow_result result = flow_pump(&flow, source[1], sink[0], &(struct pipe_pool){ 0 });
+    cr_assert(setrlimit(RLIMIT_NOFILE, &limit) == 0 && was_lowered);
+
+    char got[2];
+    cr_expect_eq(result, FLOW_WAITS);
+    cr_expect(read(sink[1], got, sizeof got) == 1 && got[0] == 'x');
 }
 
 Test(relay, a_flow_ends_when_its_reader_has_gone)
