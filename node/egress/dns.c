@@ -11,20 +11,25 @@ enum {
     AUTHORITY_COUNT = 8
 };
 
+/* In FLAGS_HIGH. */
 enum {
     IS_REPLY = 0x80,
     OPCODE = 0x78,
     TRUNCATED = 0x02,
     RECURSION_DESIRED = 0x01
-}; /* in FLAGS_HIGH */
+};
+
+/* In FLAGS_LOW. */
 enum {
     RECURSION_AVAILABLE = 0x80,
     CODE = 0x0f
-}; /* in FLAGS_LOW */
+};
+
 enum {
     TYPE_IXFR = 251,
     TYPE_AXFR = 252
 };
+
 enum {
     LABEL_MAX = 63,
     DOMAIN_MAX = 255,

@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <netinet/ip.h>
 #include <netlink/msg.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -15,7 +14,8 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "egress/launch.h"
-#include "net/netlink.h"
+#include "net/netfilter.h"
+#include "net/packet.h"
 #include "net/plan.h"
 #include "policy/denial.h"
 
@@ -58,27 +58,6 @@ static void consider(struct denials *denials, unsigned slot, const char *claimed
     }
 }
 
-/* The guest wrote the packet, though the kernel has checked its IP header. */
-static bool describe_packet(const uint8_t *packet, size_t len, struct buffer *out)
-{
-    struct iphdr ip;
-    if (len < sizeof ip)
-        return false;
-    memcpy(&ip, packet, sizeof ip);
-    char address[INET_ADDRSTRLEN];
-    inet_ntop(AF_INET, &ip.daddr, address, sizeof address);
-
-    size_t port_at = 4 * (size_t)ip.ihl + 2;
-    if ((ip.protocol == IPPROTO_TCP || ip.protocol == IPPROTO_UDP) && port_at + 2 <= len)
-        buffer_printf(out, "denied %s to %s:%d", ip.protocol == IPPROTO_TCP ? "TCP" : "UDP",
-                      address, packet[port_at] << 8 | packet[port_at + 1]);
-    else if (ip.protocol == IPPROTO_ICMP)
-        buffer_printf(out, "denied ICMP to %s", address);
-    else
-        buffer_printf(out, "denied IP protocol %d to %s", ip.protocol, address);
-    return true;
-}
-
 static int hear_router(struct nl_msg *logged, void *denials)
 {
     struct nlmsghdr *header = nlmsg_hdr(logged);
@@ -87,7 +66,8 @@ static int hear_router(struct nl_msg *logged, void *denials)
     struct nlattr *packet = nlmsg_find_attr(header, sizeof(struct nfgenmsg), NFULA_PAYLOAD);
 
     auto_buffer struct buffer message = { 0 };
-    if (!mark || !packet || !describe_packet(nla_data(packet), nla_len(packet), &message))
+    buffer_puts(&message, "denied ");
+    if (!mark || !packet || !packet_describe(nla_data(packet), nla_len(packet), &message))
         return NL_OK;
     if (reason && *nla_get_string(reason))
         buffer_printf(&message, ": %s", nla_get_string(reason));
@@ -144,7 +124,7 @@ static int open_sources(struct denials *denials, struct error *err)
     if (denials->stop < 0)
         return error_system(err, "listen at %s", path);
     denials->packets =
-        netlink_open_log(denials->config.router, DENIAL_LOG_GROUP, hear_router, denials, err);
+        netfilter_open_log(denials->config.router, DENIAL_LOG_GROUP, hear_router, denials, err);
     return denials->packets ? 0 : -1;
 }
 

@@ -132,8 +132,7 @@ static int await_start(pid_t launcher, int report, struct error *err)
         fd_read_some(report, complaint, sizeof complaint - 1, deadline_in(START_TIMEOUT_MS), err);
     if (len < 0)
         kill(launcher, SIGKILL);
-    int status = 0;
-    waitpid(launcher, &status, 0);
+    waitpid(launcher, NULL, 0);
 
     if (len < 0)
         return error_wrap(err, "start paddock-egress");

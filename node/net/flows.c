@@ -12,7 +12,7 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
-#include "net/netlink.h"
+#include "net/netfilter.h"
 #include "net/netns.h"
 #include "net/network.h"
 
@@ -112,5 +112,5 @@ int flows_reset_forbidden(int router, unsigned slot, const struct egress_rules *
     auto_fd int raw = open_raw(router, slot, err);
     if (raw < 0)
         return -1;
-    return netlink_each_flow(router, slot, visit_flow, &(struct sweep){ rules, raw }, err);
+    return netfilter_each_flow(router, slot, visit_flow, &(struct sweep){ rules, raw }, err);
 }

@@ -1,13 +1,12 @@
 #include "net/keeper.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "net/egress_process.h"
 
 #define ROUND_MS 1000
@@ -60,24 +59,20 @@ static void keeper_free(struct keeper *keeper)
     free(keeper);
 }
 
-static int start_thread(struct keeper *keeper, struct error *err)
-{
-    keeper->stop = eventfd(0, EFD_CLOEXEC);
-    if (keeper->stop >= 0)
-        errno = pthread_create(&keeper->thread, NULL, keep, keeper);
-    return errno ? error_system(err, "start the network's thread") : 0;
-}
-
 struct keeper *keeper_start(const struct network_config *config, int router, struct uplink *uplink,
                             struct error *err)
 {
     struct keeper *keeper = xmalloc(sizeof *keeper);
-    *keeper = (struct keeper){ .config = config, .router = router, .uplink = uplink, .stop = -1 };
-    keeper->egress = egress_process_ensure(config, router, err);
-    if (keeper->egress < 0 || start_thread(keeper, err) < 0) {
+    *keeper = (struct keeper){
+        .config = config, .router = router, .uplink = uplink, .stop = eventfd(0, EFD_CLOEXEC)
+    };
+    keeper->egress = keeper->stop < 0 ? error_system(err, "eventfd")
+                                      : egress_process_ensure(config, router, err);
+    if (keeper->egress < 0) {
         keeper_free(keeper);
         return NULL;
     }
+    keeper->thread = thread_start("keeper", keep, keeper);
     return keeper;
 }
 

@@ -1,6 +1,5 @@
 #include "net/netlink.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <net/if.h>
 #include <netlink/netlink.h>
@@ -14,16 +13,11 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-#include <linux/netfilter/nfnetlink.h>
-#include <linux/netfilter/nfnetlink_conntrack.h>
-#include <linux/netfilter/nfnetlink_log.h>
-
 #include "base/clock.h"
 #include "base/memory.h"
 #include "net/netns.h"
 
 #define RULE_PRIORITY 1000
-#define LOG_BUFFER_SIZE (1 << 20)
 #define CARRIER_TIMEOUT_MS 10000
 
 /* libnl's objects share one header, and so one way to release them. */
@@ -54,7 +48,7 @@ static struct nl_addr *address_new(const char *text, int family)
     return allocated(address);
 }
 
-static int check(int result, const char *action, const char *subject, struct error *err)
+int netlink_check(int result, const char *action, const char *subject, struct error *err)
 {
     if (result >= 0)
         return 0;
@@ -63,14 +57,14 @@ static int check(int result, const char *action, const char *subject, struct err
                      nl_geterror(result));
 }
 
-static struct nl_sock *open_protocol(int ns, int protocol, struct error *err)
+struct nl_sock *netlink_open_protocol(int ns, int protocol, struct error *err)
 {
     auto_netns int way_back = ns == NETLINK_HERE ? -1 : netns_enter(ns, err);
     if (ns != NETLINK_HERE && way_back < 0)
         return NULL;
 
     struct nl_sock *sock = allocated(nl_socket_alloc());
-    if (check(nl_connect(sock, protocol), "open", "a netlink socket", err) < 0) {
+    if (netlink_check(nl_connect(sock, protocol), "open", "a netlink socket", err) < 0) {
         nl_socket_free(sock);
         return NULL;
     }
@@ -79,7 +73,7 @@ static struct nl_sock *open_protocol(int ns, int protocol, struct error *err)
 
 struct nl_sock *netlink_open(int ns, struct error *err)
 {
-    return open_protocol(ns, NETLINK_ROUTE, err);
+    return netlink_open_protocol(ns, NETLINK_ROUTE, err);
 }
 
 void netlink_release(struct nl_sock **sock)
@@ -112,7 +106,8 @@ int netlink_add_veth(struct nl_sock *sock, struct veth_end here, struct veth_end
     describe_end(link, here);
     describe_end(other, peer);
     rtnl_link_set_ns_fd(other, peer_ns);
-    return check(rtnl_link_add(sock, link, NLM_F_CREATE | NLM_F_EXCL), "add link", here.name, err);
+    return netlink_check(rtnl_link_add(sock, link, NLM_F_CREATE | NLM_F_EXCL), "add link",
+                         here.name, err);
 }
 
 int netlink_delete_link(struct nl_sock *sock, const char *link, struct error *err)
@@ -120,7 +115,7 @@ int netlink_delete_link(struct nl_sock *sock, const char *link, struct error *er
     auto_object struct rtnl_link *request = allocated(rtnl_link_alloc());
     rtnl_link_set_name(request, link);
     int result = rtnl_link_delete(sock, request);
-    return result == -NLE_NODEV ? 0 : check(result, "delete link", link, err);
+    return result == -NLE_NODEV ? 0 : netlink_check(result, "delete link", link, err);
 }
 
 int netlink_link_index(struct nl_sock *sock, const char *link, struct error *err)
@@ -146,7 +141,7 @@ int netlink_set_link_up(struct nl_sock *sock, const char *link, struct link_chan
     if (change.group)
         rtnl_link_set_group(request, *change.group);
     /* Without NLM_F_CREATE this changes the link of that name. */
-    return check(rtnl_link_add(sock, request, 0), "set up link", link, err);
+    return netlink_check(rtnl_link_add(sock, request, 0), "set up link", link, err);
 }
 
 int netlink_await_carrier(struct nl_sock *sock, const char *link, struct error *err)
@@ -154,7 +149,7 @@ int netlink_await_carrier(struct nl_sock *sock, const char *link, struct error *
     /* Since Linux 6.8 the question itself does the pending work, so one round is enough. */
     for (int64_t deadline = deadline_in(CARRIER_TIMEOUT_MS);; clock_sleep_ms(1)) {
         auto_object struct rtnl_link *state = NULL;
-        if (check(rtnl_link_get_kernel(sock, 0, link, &state), "read link", link, err) < 0)
+        if (netlink_check(rtnl_link_get_kernel(sock, 0, link, &state), "read link", link, err) < 0)
             return -1;
         if (rtnl_link_get_flags(state) & IFF_RUNNING)
             return 0;
@@ -167,7 +162,7 @@ int netlink_each_link(struct nl_sock *sock, netlink_link_fn *visit, void *contex
                       struct error *err)
 {
     struct nl_cache *links = NULL;
-    if (check(rtnl_link_alloc_cache(sock, AF_UNSPEC, &links), "list", "links", err) < 0)
+    if (netlink_check(rtnl_link_alloc_cache(sock, AF_UNSPEC, &links), "list", "links", err) < 0)
         return -1;
 
     for (struct nl_object *item = nl_cache_get_first(links); item; item = nl_cache_get_next(item)) {
@@ -191,7 +186,7 @@ int netlink_add_address(struct nl_sock *sock, const char *link, const char *addr
     rtnl_addr_set_ifindex(request, index);
     rtnl_addr_set_local(request, local);
     rtnl_addr_set_scope(request, scope);
-    return check(rtnl_addr_add(sock, request, NLM_F_REPLACE), "add address", address, err);
+    return netlink_check(rtnl_addr_add(sock, request, NLM_F_REPLACE), "add address", address, err);
 }
 
 int netlink_add_neighbour(struct nl_sock *sock, const char *link, const char *address,
@@ -208,8 +203,8 @@ int netlink_add_neighbour(struct nl_sock *sock, const char *link, const char *ad
     rtnl_neigh_set_dst(request, destination);
     rtnl_neigh_set_lladdr(request, hardware);
     rtnl_neigh_set_state(request, NUD_PERMANENT);
-    return check(rtnl_neigh_add(sock, request, NLM_F_CREATE | NLM_F_REPLACE), "add neighbour",
-                 address, err);
+    return netlink_check(rtnl_neigh_add(sock, request, NLM_F_CREATE | NLM_F_REPLACE),
+                         "add neighbour", address, err);
 }
 
 int netlink_add_route(struct nl_sock *sock, uint32_t table, const char *destination,
@@ -231,7 +226,8 @@ int netlink_add_route(struct nl_sock *sock, uint32_t table, const char *destinat
     rtnl_route_set_table(request, table);
     rtnl_route_set_dst(request, to);
     rtnl_route_add_nexthop(request, hop); /* takes it over */
-    return check(rtnl_route_add(sock, request, NLM_F_REPLACE), "add a route to", destination, err);
+    return netlink_check(rtnl_route_add(sock, request, NLM_F_REPLACE), "add a route to",
+                         destination, err);
 }
 
 static struct rtnl_rule *rule_new(uint32_t mark, uint32_t table)
@@ -249,69 +245,12 @@ int netlink_add_rule(struct nl_sock *sock, uint32_t mark, uint32_t table, struct
 {
     auto_object struct rtnl_rule *rule = rule_new(mark, table);
     int result = rtnl_rule_add(sock, rule, NLM_F_EXCL);
-    return result == -NLE_EXIST ? 0 : check(result, "add", "a routing rule", err);
+    return result == -NLE_EXIST ? 0 : netlink_check(result, "add", "a routing rule", err);
 }
 
 int netlink_delete_rule(struct nl_sock *sock, uint32_t mark, uint32_t table, struct error *err)
 {
     auto_object struct rtnl_rule *rule = rule_new(mark, table);
     int result = rtnl_rule_delete(sock, rule, 0);
-    return result == -NLE_OBJ_NOTFOUND ? 0 : check(result, "delete", "a routing rule", err);
-}
-
-/* A new message has a page of room, so appending to it cannot fail. */
-static struct nl_msg *netfilter_request(int subsystem, int type, int flags, uint16_t resource)
-{
-    struct nl_msg *request = allocated(nlmsg_alloc_simple(subsystem << 8 | type, flags));
-    struct nfgenmsg header = { AF_INET, NFNETLINK_V0, htons(resource) };
-    nlmsg_append(request, &header, sizeof header, NLMSG_ALIGNTO);
-    return request;
-}
-
-static struct nl_msg *flows_request(int type, int flags, uint32_t mark)
-{
-    struct nl_msg *request = netfilter_request(NFNL_SUBSYS_CTNETLINK, type, flags, 0);
-    nla_put_u32(request, CTA_MARK, htonl(mark));
-    nla_put_u32(request, CTA_MARK_MASK, UINT32_MAX);
-    return request;
-}
-
-/* Here and below, nl_send_sync frees the request. */
-int netlink_forget_flows(int ns, uint32_t mark, struct error *err)
-{
-    auto_netlink struct nl_sock *sock = open_protocol(ns, NETLINK_NETFILTER, err);
-    if (!sock)
-        return -1;
-    return check(nl_send_sync(sock, flows_request(IPCTNL_MSG_CT_DELETE, 0, mark)), "forget",
-                 "tracked connections", err);
-}
-
-int netlink_each_flow(int ns, uint32_t mark, netlink_message_fn *visit, void *context,
-                      struct error *err)
-{
-    auto_netlink struct nl_sock *sock = open_protocol(ns, NETLINK_NETFILTER, err);
-    if (!sock)
-        return -1;
-    nl_socket_modify_cb(sock, NL_CB_VALID, NL_CB_CUSTOM, visit, context);
-    return check(nl_send_sync(sock, flows_request(IPCTNL_MSG_CT_GET, NLM_F_DUMP, mark)), "list",
-                 "tracked connections", err);
-}
-
-struct nl_sock *netlink_open_log(int ns, uint16_t group, netlink_message_fn *visit, void *context,
-                                 struct error *err)
-{
-    auto_netlink struct nl_sock *sock = open_protocol(ns, NETLINK_NETFILTER, err);
-    if (!sock)
-        return NULL;
-    nl_socket_disable_seq_check(sock);
-    nl_socket_enable_msg_peek(sock);
-    nl_socket_set_buffer_size(sock, LOG_BUFFER_SIZE, 0);
-
-    struct nl_msg *request = netfilter_request(NFNL_SUBSYS_ULOG, NFULNL_MSG_CONFIG, 0, group);
-    nla_put_u8(request, NFULA_CFG_CMD, NFULNL_CFG_CMD_BIND);
-    if (check(nl_send_sync(sock, request), "listen to", "the router's log", err) < 0)
-        return NULL;
-    nl_socket_modify_cb(sock, NL_CB_VALID, NL_CB_CUSTOM, visit, context);
-    nl_socket_set_nonblocking(sock);
-    return TAKE(sock);
+    return result == -NLE_OBJ_NOTFOUND ? 0 : netlink_check(result, "delete", "a routing rule", err);
 }

@@ -9,14 +9,18 @@
 
 #include "base/error.h"
 
-struct nl_msg;
 struct nl_sock;
 
 /* `ns` is a namespace's descriptor, or NETLINK_HERE. Returns NULL on failure. */
 #define NETLINK_HERE (-1)
 struct nl_sock *netlink_open(int ns, struct error *err);
+/* The same for another protocol than that of the functions here. */
+struct nl_sock *netlink_open_protocol(int ns, int protocol, struct error *err);
 void netlink_release(struct nl_sock **sock);
 #define auto_netlink __attribute__((cleanup(netlink_release)))
+
+/* Fails with "ACTION SUBJECT: why" if libnl's `result` is negative. */
+int netlink_check(int result, const char *action, const char *subject, struct error *err);
 
 struct veth_end {
     const char *name;
@@ -65,17 +69,3 @@ int netlink_add_route(struct nl_sock *sock, uint32_t table, const char *destinat
 /* Routes the packets that carry `mark` by `table`. */
 int netlink_add_rule(struct nl_sock *sock, uint32_t mark, uint32_t table, struct error *err);
 int netlink_delete_rule(struct nl_sock *sock, uint32_t mark, uint32_t table, struct error *err);
-
-/* Makes conntrack in namespace `ns` forget the flows that carry `mark`. */
-int netlink_forget_flows(int ns, uint32_t mark, struct error *err);
-
-/* Returns NL_OK. */
-typedef int netlink_message_fn(struct nl_msg *message, void *context);
-
-/* Shows conntrack's message about each of those flows. */
-int netlink_each_flow(int ns, uint32_t mark, netlink_message_fn *visit, void *context,
-                      struct error *err);
-
-/* A non-blocking socket on which nl_recvmsgs_default visits what rules log to `group`, or NULL. */
-struct nl_sock *netlink_open_log(int ns, uint16_t group, netlink_message_fn *visit, void *context,
-                                 struct error *err);

@@ -1,10 +1,10 @@
 #include "net/nft.h"
 
 #include <nftables/libnftables.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/thread.h"
 
 /* libnftables keeps symbol tables and a link cache in globals. */
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -12,7 +12,7 @@ static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 /* Returns what the commands printed, or NULL. */
 static char *run(const char *commands, unsigned output_flags, struct error *err)
 {
-    pthread_mutex_lock(&library_lock);
+    WITH_LOCK(&library_lock);
     struct nft_ctx *nft = nft_ctx_new(NFT_CTX_DEFAULT);
     nft_ctx_output_set_flags(nft, output_flags);
     nft_ctx_buffer_output(nft);
@@ -23,11 +23,10 @@ static char *run(const char *commands, unsigned output_flags, struct error *err)
         output = xstrdup(nft_ctx_get_output_buffer(nft));
     } else {
         const char *complaint = nft_ctx_get_error_buffer(nft);
-        error_set(err, ERR_INTERNAL, "nftables: %.*s", (int)strcspn(complaint, "\n"), complaint);
+        error_format(err, ERR_INTERNAL, "nftables: %.*s", (int)strcspn(complaint, "\n"), complaint);
     }
 
     nft_ctx_free(nft);
-    pthread_mutex_unlock(&library_lock);
     return output;
 }
 
@@ -46,7 +45,7 @@ json_t *nft_list(const char *command, struct error *err)
     json_auto_t *root = json_loads(output, 0, NULL);
     json_t *objects = json_object_get(root, "nftables");
     if (!json_is_array(objects)) {
-        error_set(err, ERR_INTERNAL, "nftables: '%s' printed no JSON", command);
+        error_format(err, ERR_INTERNAL, "nftables: '%s' printed no JSON", command);
         return NULL;
     }
     return json_incref(objects);

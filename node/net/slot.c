@@ -14,6 +14,7 @@
 #include "base/fd.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "net/netfilter.h"
 #include "net/netlink.h"
 #include "net/netns.h"
 #include "net/plan.h"
@@ -115,7 +116,7 @@ int slot_detach(int router, unsigned slot, struct error *err)
         return -1;
     auto_netlink struct nl_sock *sock = netlink_open(router, err);
     if (!sock || netlink_delete_rule(sock, slot, TABLE_BASE + slot, err) < 0 ||
-        netlink_forget_flows(router, slot, err) < 0)
+        netfilter_forget_flows(router, slot, err) < 0)
         return -1;
     return netlink_delete_link(sock, link_of(slot).text, err);
 }
