@@ -42,9 +42,10 @@ fuzz_folder(api core/scope.c core/field.c core/field_json.c core/json.c envd/con
                 envd/media.c envd/multipart.c envd/signature.c http/address.c http/origin.c
                 http/request.c mcp/excerpt.c mcp/named/mappings.c oauth/uri.c preview/response.c
                 preview/rewrite.c service/paging.c service/port.c service/region.c)
-fuzz_folder(egress dns.c hello.c lookup.c request.c resolvers.c)
+fuzz_folder(egress dns.c gate.c hello.c lookup.c request.c resolvers.c rules_file.c)
+fuzz_folder(net packet.c)
 fuzz_folder(node agent/seal.c artifact/manifest.c relay/dialogue.c)
-fuzz_folder(guest account.c file/path.c sudo/options.c sudo/sudoers.c)
+fuzz_folder(guest account.c file/path.c job/census.c proc.c sudo/options.c sudo/sudoers.c)
 fuzz_folder(cli bundle/bundle.c bundle/harmless.c bundle/manifest.c client/client.c client/connect.c
                 client/env_file.c client/http.c client/json.c client/local.c client/login.c
                 client/tunnel.c copy/tar.c dockerfile/dockerfile.c dockerfile/ignore.c
