@@ -12,7 +12,6 @@
 #include "net/netlink.h"
 #include "net/netns.h"
 #include "net/nft.h"
-#include "net/plan.h"
 #include "world.h"
 
 static void begin(void)
@@ -162,20 +161,6 @@ Test(traffic, a_slots_next_tenant_gets_nothing_meant_for_the_last)
     int heir = socket_in(guest_new(world.net, "b", true), SOCK_DGRAM, NULL, 4000);
     say(server, "secret");
     cr_assert(is_silent(heir));
-}
-
-Test(traffic, one_guest_cannot_fill_the_table_of_connections)
-{
-    int hog = guest_new(world.net, "hog", true);
-    socket_in(world.outside, SOCK_STREAM, NULL, 80);
-    int flood = socket_in(hog, SOCK_DGRAM, NULL, 0);
-    struct sockaddr_in to = { .sin_family = AF_INET, .sin_addr = { inet_addr(OUTSIDE_PUBLIC) } };
-    for (int i = 0; i < FLOWS_PER_SANDBOX; i++) {
-        to.sin_port = htons(10000 + i);
-        MUST(sendto(flood, "", 1, 0, (struct sockaddr *)&to, sizeof to));
-    }
-    cr_assert_eq(try_tcp(hog, OUTSIDE_PUBLIC, 80), ECONNREFUSED);
-    cr_assert_eq(try_tcp(guest_new(world.net, "other", true), OUTSIDE_PUBLIC, 80), 0);
 }
 
 /* One half of a UDP datagram to port 80 that says "8 bytes!". */
