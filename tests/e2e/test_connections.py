@@ -13,6 +13,8 @@ import pytest
 from harness import Envd, processes, wait_until
 from harness.envd import frame
 from harness.fleet import NODE_PORT
+from harness.node import LIMIT as ERR_LIMIT
+from harness.node import RESOURCES, receive_frame, send_frame
 
 LIMIT, SERVED = 64, 56
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"
@@ -232,6 +234,28 @@ def test_a_nodes_streams_without_a_ticket_are_bounded(node, held):
         silent[0].send(b"x")
     assert silent[1].send(b"x")
     assert not is_closed(joined)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.runtimes("container")
+def test_a_sandbox_takes_8192_streams_and_no_more(node, held, runtime):
+    full, other = node.create(resources=RESOURCES | {"memory_mib": 1024}), node.create()
+    streams = []
+    for _ in range(8192):
+        connection, opened = node.open(full)
+        streams.append(held(connection))
+        assert not opened.HasField("fault"), (len(streams), opened.fault)
+
+    for refusal in node.knock(full).fault, node.knock(full, "PORT", port=80).fault:
+        assert refusal.code == ERR_LIMIT
+        assert "8192 open streams" in refusal.message
+    assert node.run(other, "echo through") == "through\n"
+    for connection in streams[0], streams[-1]:
+        send_frame(connection, "guest.Request", stat={"path": "/tmp"})
+        assert receive_frame(connection, "guest.Reply").entry.path == "/tmp"
+
+    streams[0].close()
+    wait_until(lambda: not node.knock(full).HasField("fault"), "the place to be free")
 
 
 def test_only_the_node_itself_may_use_its_inner_control_socket(node):

@@ -27,7 +27,7 @@ RESOURCES = {"cpu_count": 1, "memory_mib": 256, "disk_mib": 512, "max_processes"
 
 # enum error_code, and control.State.
 INTERNAL, INVALID, UNAUTHENTICATED, FORBIDDEN, NOT_FOUND, EXISTS, CONFLICT = range(1, 8)
-GONE, IS_PAUSED, PORT_CLOSED = 16, 17, 18
+LIMIT, GONE, IS_PAUSED, PORT_CLOSED = 9, 16, 17, 18
 STARTING, RUNNING, PAUSED, ENDED = range(4)
 
 
