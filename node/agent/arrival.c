@@ -82,7 +82,7 @@ int task_take_arrival(struct task *task, struct error *err)
 
     /* What an earlier stay left here gives way, unless it is the very same image. */
     renew_route(sandbox);
-    discard_instance(sandbox_swap_instance(sandbox, NULL));
+    instance_destroy(sandbox_swap_instance(sandbox, NULL));
     if (!text_equal(before.image_id, draft->image_id))
         discard_image(sandbox->agent, before.image_id);
     return 0;

@@ -5,13 +5,6 @@
 #include "base/text.h"
 #include "base/thread.h"
 
-void discard_instance(struct instance *instance)
-{
-    struct error err;
-    if (instance && instance_destroy(instance, &err) < 0)
-        log_error("destroy an instance: %s", err.message);
-}
-
 void discard_image(struct agent *agent, const char *image_id)
 {
     struct error err;
@@ -56,8 +49,8 @@ const struct task_kind task_end = { "end", LANE_PROMPT, .run = end };
 static int release(struct task *task, UNUSED struct error *err)
 {
     struct sandbox *sandbox = task->sandbox;
-    discard_instance(TAKE(sandbox->spent_instance));
-    discard_instance(sandbox_swap_instance(sandbox, NULL));
+    instance_destroy(TAKE(sandbox->spent_instance));
+    instance_destroy(sandbox_swap_instance(sandbox, NULL));
     discard_image(sandbox->agent, sandbox->spent_image);
     sandbox->spent_image[0] = '\0';
     return 0;
@@ -68,7 +61,7 @@ const struct task_kind task_release = { "release", LANE_RELEASE, .runs_when_ende
 
 static int tidy(struct task *task, UNUSED struct error *err)
 {
-    discard_instance(TAKE(task->sandbox->spent_instance));
+    instance_destroy(TAKE(task->sandbox->spent_instance));
     return 0;
 }
 
@@ -78,7 +71,7 @@ static const struct task_kind task_tidy = { "tidy", LANE_RELEASE, .runs_when_end
 void task_retire_instance(struct task *task)
 {
     struct sandbox *sandbox = task->sandbox;
-    discard_instance(sandbox->spent_instance);
+    instance_destroy(sandbox->spent_instance);
     sandbox->spent_instance = sandbox_swap_instance(sandbox, NULL);
     instance_abort(sandbox->spent_instance);
     WITH_LOCK(&sandbox->agent->lock);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
-#include "agent/tasks.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/file.h"
@@ -103,7 +102,7 @@ struct instance *pool_take(struct pool *pool, const struct instance_spec *spec)
 {
     if (pool->settings->size == 0)
         return NULL;
-    for (struct instance *instance; (instance = take_any(pool, spec)); discard_instance(instance)) {
+    for (struct instance *instance; (instance = take_any(pool, spec)); instance_destroy(instance)) {
         char detail[1];
         instance_rouse(instance);
         if (instance_death(instance, detail, sizeof detail) == INSTANCE_ALIVE)
@@ -141,7 +140,7 @@ static bool discard_unwanted(struct pool *pool, bool all)
 {
     bool found = false;
     for (struct instance *instance; (instance = take_unwanted(pool, all)); found = true)
-        discard_instance(instance);
+        instance_destroy(instance);
     return found;
 }
 
@@ -203,7 +202,6 @@ static struct instance *make_ready(struct pool *pool, const struct kind *kind, s
     const struct instance_spec spec = {
         .artifact_id = kind->artifact_id,
         .runtime = kind->runtime,
-        .hostname = GUEST_HOSTNAME,
         .resources = kind->resources,
         .egress.off = kind->is_offline,
     };
@@ -213,7 +211,7 @@ static struct instance *make_ready(struct pool *pool, const struct kind *kind, s
         instance_doze(instance, instance_use_count(instance));
         return instance;
     }
-    discard_instance(instance);
+    instance_destroy(instance);
     return NULL;
 }
 

@@ -24,9 +24,8 @@ static int purge_folder(struct node_folder *folder, struct error *err)
         return error_wrap(err, "%s", folder->path);
 
     /* Each step is tried even if one before it has failed. */
-    const struct instance_host_config host = { .dir = folder->path };
     struct error later;
-    int result = instance_purge(&host, err);
+    int result = instance_purge(folder->path, err);
     result |= builder_purge(folder->path, folder->journal, result ? &later : err);
     result |= network_purge(folder->network_path, result ? &later : err);
     result |= node_folder_collect(folder, NULL, NULL, result ? &later : err);

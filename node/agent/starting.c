@@ -18,7 +18,7 @@ static struct instance *take_warm(struct agent *agent, const struct instance_spe
     if (instance && has_lists &&
         network_set_egress(agent->network, instance_id(instance), &spec->egress,
                            &(struct error){ 0 }) < 0)
-        discard_instance(TAKE(instance));
+        instance_destroy(TAKE(instance));
     return instance;
 }
 
@@ -35,7 +35,6 @@ static struct instance *launch(struct task *task, const char *artifact_id, bool 
     const struct instance_spec spec = {
         .artifact_id = artifact_id,
         .runtime = task->draft.runtime,
-        .hostname = GUEST_HOSTNAME,
         .resources = task->draft.resources,
         .drop_memory = drop_memory,
         .gpu_ids = task->draft.gpu_ids,
@@ -53,7 +52,7 @@ static struct instance *launch(struct task *task, const char *artifact_id, bool 
     if (!instance && err->code == ERR_UNAVAILABLE && pool_shed(agent->pool))
         instance = instance_start(agent->host, &spec, task->cancel_fd, err);
     if (instance && guest_prepare(instance, !source->is_saved, task->cancel_fd, err) < 0) {
-        discard_instance(instance);
+        instance_destroy(instance);
         return NULL;
     }
     return instance;
@@ -77,12 +76,12 @@ static int switch_to(struct task *task, struct instance *instance, struct error 
     const struct record before = sandbox->record;
     describe_running(&task->draft, instance);
     if (task_commit(task, err) < 0) {
-        discard_instance(instance);
+        instance_destroy(instance);
         return -1;
     }
     struct instance *old = sandbox_swap_instance(sandbox, instance);
     route_open(sandbox->route, instance);
-    discard_instance(old);
+    instance_destroy(old);
     discard_image(sandbox->agent, before.image_id);
     return 0;
 }
@@ -146,7 +145,7 @@ static int start(struct task *task, struct error *err)
 
     struct instance *instance = launch(task, order->artifact_id, false, err);
     if (instance && startup_replay(instance, order->startup, task->cancel_fd, err) < 0)
-        discard_instance(TAKE(instance));
+        instance_destroy(TAKE(instance));
     if (instance) {
         /* Once more, because the time that starting took is not the sandbox's. */
         timers_begin(draft, order, clock_unix_ms(), err);

@@ -42,7 +42,5 @@ void task_end_now(struct task *task, const char *reason, const char *detail);
 void task_bury(struct task *task);
 /* Status.end_reason for a machine that died so. */
 const char *death_reason(enum instance_death death);
-/* These log a failure, after which the next start of the agent finishes the job. Accept NULL, "".
- */
-void discard_instance(struct instance *instance);
+/* Logs a failure, after which the next start of the agent finishes the job. Accepts "". */
 void discard_image(struct agent *agent, const char *image_id);

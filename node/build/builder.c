@@ -9,7 +9,6 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "agent/tasks.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/folder.h"

@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "agent/inventory.h"
-#include "agent/tasks.h"
 #include "base/text.h"
 #include "build/build.h"
 #include "build/console.h"
@@ -26,7 +25,7 @@ struct making {
 
 static void making_release(struct making *making)
 {
-    discard_instance(making->instance);
+    instance_destroy(making->instance);
     artifact_free(making->base);
 }
 
@@ -45,7 +44,6 @@ static int boot(struct making *making, struct error *err)
     const struct instance_spec spec = {
         .artifact_id = making->state_id,
         .runtime = making->runtime,
-        .hostname = GUEST_HOSTNAME,
         .resources = resources_of_message(build->start->resources),
         .drop_memory = true,
         .egress = EGRESS_POLICY_OF(build->start->egress),

@@ -76,12 +76,16 @@ void instance_abort(struct instance *instance)
     instance_rouse(instance);
 }
 
-int instance_destroy(struct instance *instance, struct error *err)
+void instance_destroy(struct instance *instance)
 {
+    if (!instance)
+        return;
+
     struct instance_host *host = instance->host;
-    int result = instance_remove(host->instances_dir, instance->id, host->network, err);
+    struct error err;
+    if (instance_remove(host->instances_dir, instance->id, host->network, &err) < 0)
+        log_error("%s", err.message);
     instance_close(instance);
-    return result;
 }
 
 int instance_remember(struct instance *instance, struct error *err)

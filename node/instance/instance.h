@@ -23,6 +23,9 @@
 #define INSTANCE_SECRET_SIZE 65 /* hex digits, sent as they are, and a terminator */
 #define INSTANCE_DISK_OVERCOMMIT 50
 
+/* The same in all, since images and snapshots name it in files. */
+#define GUEST_HOSTNAME "sandbox"
+
 struct cgroup;
 struct network;
 
@@ -73,17 +76,15 @@ const struct runtime_abilities *instance_host_runtime(const struct instance_host
  * it at start, after adopting those that sandboxes point to. Tries all, reports the first error. */
 int instance_sweep(struct instance_host *host, struct error *err);
 
-/* Destroys every instance recorded under `config->dir`, then the mounts that they share.
- * Needs no host and no working runtime; uses only `dir` and `network`, which may be NULL if
- * network_purge follows. Artifacts stay. */
-int instance_purge(const struct instance_host_config *config, struct error *err);
+/* Destroys every instance recorded in the node's folder, then the mounts that they share. Needs no
+ * host and no working runtime. Artifacts stay, and networks are left to network_purge. */
+int instance_purge(const char *node_dir, struct error *err);
 
 /* ---- Life of an instance ---- */
 
 struct instance_spec {
     const char *artifact_id; /* a template, snapshot or pause image */
     const char *runtime;     /* NULL or empty: the artifact's, else the default */
-    const char *hostname;    /* of a new boot */
     /* Saved memory only fits the machine that it came from, so with it the artifact's resources
      * count instead. */
     struct resources resources;
@@ -113,9 +114,9 @@ void instance_close(struct instance *instance);
 /* Kills the machine without waiting, so that a call that hangs on it fails. Destroy it next. */
 void instance_abort(struct instance *instance);
 
-/* Kills the machine, in whatever state, removes its resources and frees the handle, even when it
- * fails; the next sweep then finishes the job. */
-int instance_destroy(struct instance *instance, struct error *err);
+/* Kills the machine, in whatever state, removes its resources and frees the handle. A failure is
+ * logged, and the next sweep finishes the job. Accepts NULL. */
+void instance_destroy(struct instance *instance);
 
 /* None of these blocks. */
 const char *instance_id(const struct instance *instance);

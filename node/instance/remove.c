@@ -30,9 +30,9 @@ int instance_remove(const char *instances_dir, const char *id, struct network *n
 }
 
 /* Spares those that `host`, which may be NULL, has open. */
-static int remove_all(const char *instances_dir, struct network *network,
-                      struct instance_host *host, struct error *err)
+static int remove_all(const char *instances_dir, struct instance_host *host, struct error *err)
 {
+    struct network *network = host ? host->network : NULL;
     auto_arena struct arena arena = { 0 };
     char **ids = folder_names(&arena, instances_dir, err);
     if (!ids)
@@ -52,13 +52,13 @@ static int remove_all(const char *instances_dir, struct network *network,
 
 int instance_sweep(struct instance_host *host, struct error *err)
 {
-    return remove_all(host->instances_dir, host->network, host, err);
+    return remove_all(host->instances_dir, host, err);
 }
 
-int instance_purge(const struct instance_host_config *config, struct error *err)
+int instance_purge(const char *node_dir, struct error *err)
 {
-    auto_free char *instances_dir = xasprintf("%s/instances", config->dir);
-    if (remove_all(instances_dir, config->network, NULL, err) < 0)
+    auto_free char *instances_dir = xasprintf("%s/instances", node_dir);
+    if (remove_all(instances_dir, NULL, err) < 0)
         return -1;
-    return mount_purge_roots(config->dir, err);
+    return mount_purge_roots(node_dir, err);
 }

@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/id.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "instance/internal.h"
 #include "runtime/container.h"
@@ -151,7 +150,7 @@ static int run_machine(struct instance *instance, const struct instance_spec *sp
         .restore_memory = plan->restore_memory,
         .egress = &spec->egress,
         .devices = plan->devices,
-        .hostname = text_is_empty(spec->hostname) ? "sandbox" : spec->hostname,
+        .hostname = GUEST_HOSTNAME,
         .secret_hash = hash_hex,
         .patience = patience,
     };
@@ -210,9 +209,6 @@ struct instance *instance_start(struct instance_host *host, const struct instanc
     text_copy(instance->record.lineage, sizeof instance->record.lineage, spec->lineage ?: "");
     if (bring_up(instance, spec, &plan, cancel_fd, err) == 0)
         return instance;
-
-    struct error cleanup;
-    if (instance_destroy(instance, &cleanup) < 0)
-        log_error("after a failed start: %s", cleanup.message);
+    instance_destroy(instance);
     return NULL;
 }

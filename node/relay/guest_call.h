@@ -7,9 +7,6 @@
 #include "base/buffer.h"
 #include "instance/instance.h"
 
-/* The same in all, since images and snapshots name it in files. */
-#define GUEST_HOSTNAME "sandbox"
-
 /*
  * Makes a guest that was just booted or restored fit for clients: limits, clock, entropy and a
  * secret of its own. `is_first_boot` adds what its users are free to change later.

@@ -71,8 +71,6 @@ void oci_set_linux(json_t *config, const char *key, json_t *value)
 int oci_write(const json_t *config, const struct machine *machine, struct error *err)
 {
     auto_free char *path = xasprintf("%s/config.json", machine->dir);
-    if (!config)
-        return error_set(err, ERR_INVALID, "the host name is not UTF-8");
     if (json_dump_file(config, path, JSON_COMPACT) < 0)
         return error_system(err, "write the sandbox's configuration");
     return 0;
