@@ -56,7 +56,11 @@ struct artifact *draft_commit(struct draft *draft, const struct artifact *saved,
 {
     if (flush_files(draft->dir, err) < 0 || manifest_write(draft->dir, draft->id, saved, err) < 0)
         return NULL;
+    return draft_publish(draft, err);
+}
 
+struct artifact *draft_publish(struct draft *draft, struct error *err)
+{
     char *final = xasprintf("%s/%s", draft->store->saved_dir, draft->id);
     if (renameat2(AT_FDCWD, draft->dir, AT_FDCWD, final, RENAME_NOREPLACE) < 0) {
         error_format(err, error_code_of_errno(errno), "publish artifact %s: %m", draft->id);

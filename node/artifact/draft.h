@@ -21,5 +21,8 @@ int draft_begin(struct artifact_store *store, const char *id, struct draft *out,
 /* Flushes the files and publishes them. Without a `template_id`, `saved` describes an image. */
 struct artifact *draft_commit(struct draft *draft, const struct artifact *saved, struct error *err);
 
-/* Removes the folder unless it was committed. Accepts a zeroed draft. */
+/* The same for files that are on disk already, with their manifest. */
+struct artifact *draft_publish(struct draft *draft, struct error *err);
+
+/* Removes the folder unless it was published. Accepts a zeroed draft. */
 void draft_release(struct draft *draft);

@@ -7,11 +7,11 @@
 #include "build/transcript.h"
 #include "guest.pb-c.h"
 #include "instance/instance.h"
-#include "process/patience.h"
+#include "process/spawn.h"
 
 #define auto_console __attribute__((cleanup(console_close)))
 #define CONSOLE_CLOSED ((struct console){ .fd = -1 })
-#define SHELL_COMMAND(script) ((const char *const[]){ "/bin/bash", "-l", "-c", (script), NULL })
+#define SHELL_COMMAND(script) WORDS("/bin/bash", "-l", "-c", (script))
 
 struct console {
     struct instance *instance;

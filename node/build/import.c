@@ -27,7 +27,6 @@
 #define WORKSHOP_MEMORY_MIB 2048
 #define WORKSHOP_TASKS 256
 
-#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define SKOPEO(verb, ...)                                                                          \
     WORDS("skopeo", "--insecure-policy", "--tmpdir", WORKSHOP_DISK, verb, __VA_ARGS__)
 

@@ -117,11 +117,10 @@ static int run_step_program(struct build *build, struct console *console,
     const char *const *args = planned->args;
     const char *user = planned->context.user, *workdir = planned->context.workdir;
     const char *const *const commands[] = {
-        [BUILD__KIND__COPY] = (const char *const[]){ STEP_PROGRAM, "copy", args[0], args[1],
-                                                     args[2], args[3], user, workdir, NULL },
-        [BUILD__KIND__WORKDIR] =
-            (const char *const[]){ STEP_PROGRAM, "workdir", workdir, user, NULL },
-        [BUILD__KIND__USER] = (const char *const[]){ STEP_PROGRAM, "user", user, NULL },
+        [BUILD__KIND__COPY] =
+            WORDS(STEP_PROGRAM, "copy", args[0], args[1], args[2], args[3], user, workdir),
+        [BUILD__KIND__WORKDIR] = WORDS(STEP_PROGRAM, "workdir", workdir, user),
+        [BUILD__KIND__USER] = WORDS(STEP_PROGRAM, "user", user),
     };
     auto_free char *program = xasprintf("%s/paddock-step", build->config->bin_dir);
     struct console_job job = { commands[planned->step->kind] };

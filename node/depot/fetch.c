@@ -1,5 +1,4 @@
 /* Making local copies of what is in the store. */
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,15 +44,6 @@ static int download(struct depot *depot, const char *region, const struct draft 
     return artifact ? 0 : -1;
 }
 
-static int publish(struct depot *depot, struct draft *draft, struct error *err)
-{
-    auto_free char *final = xasprintf("%s/%s", depot->artifacts->saved_dir, draft->id);
-    if (renameat2(AT_FDCWD, draft->dir, AT_FDCWD, final, RENAME_NOREPLACE) < 0)
-        return error_system(err, "publish artifact %s", draft->id);
-    free(TAKE(draft->dir));
-    return file_sync(AT_FDCWD, depot->artifacts->saved_dir, err);
-}
-
 static int fetch_one(struct depot *depot, const char *region, const char *id, int cancel_fd,
                      char damaged_id[ARTIFACT_ID_SIZE], struct error *err)
 {
@@ -67,8 +57,10 @@ static int fetch_one(struct depot *depot, const char *region, const char *id, in
     }
 
     auto_draft struct draft draft = { 0 };
+    auto_artifact struct artifact *copy = NULL;
     if (draft_begin(depot->artifacts, id, &draft, err) < 0 ||
-        download(depot, region, &draft, cancel_fd, err) < 0 || publish(depot, &draft, err) < 0) {
+        download(depot, region, &draft, cancel_fd, err) < 0 ||
+        !(copy = draft_publish(&draft, err))) {
         if (err->code == ERR_BAD_REPLY || err->code == ERR_NOT_FOUND)
             text_copy(damaged_id, ARTIFACT_ID_SIZE, id);
         return error_wrap(err, "fetch %s", id);

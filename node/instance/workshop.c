@@ -1,7 +1,6 @@
 #include "instance/workshop.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -111,9 +110,7 @@ static const char *confine(const void *context)
     const char *failed = furnish(cell);
     if (failed)
         return failed;
-    if (setns(USERNS_FD, CLONE_NEWUSER) < 0 || close(USERNS_FD) < 0 ||
-        syscall(SYS_setgroups, 0, NULL) < 0 || syscall(SYS_setresgid, 0, 0, 0) < 0 ||
-        syscall(SYS_setresuid, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+    if (setns(USERNS_FD, CLONE_NEWUSER) < 0 || close(USERNS_FD) < 0 || spawn_become_user(0) < 0 ||
         prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
         return "give up root";
     return NULL;

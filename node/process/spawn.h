@@ -8,6 +8,9 @@
 
 #define SPAWN_MAX_FDS 8
 
+/* A list that ends with NULL, as `argv` does. It lasts to the end of the enclosing block. */
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
 struct spawn {
     const char *const *argv; /* the first is an absolute path */
     const char *dir;         /* its working folder; may be NULL */
@@ -37,6 +40,9 @@ struct spawn {
 
 /* Fails, quoting what the program said, unless it exits with 0. */
 int spawn_run(const struct spawn *spawn, struct error *err);
+
+/* For `prepare`: takes this user and group id for good, and no other group. Fails with errno. */
+int spawn_become_user(uid_t id);
 
 /* The absolute path of `name` on PATH or in the sbin folders, else NULL. The caller frees it. */
 char *spawn_find_program(const char *name);

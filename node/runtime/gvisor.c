@@ -24,8 +24,6 @@
 #define MARK_PAUSED "paused"   /* gVisor's kernel */
 #define MARK_STOPPED "stopped" /* the processes inside, by paddock-boot */
 
-#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 static struct gvisor *gvisor_of(struct runtime *runtime)
 {
     return CONTAINER_OF(runtime, struct gvisor, runtime);

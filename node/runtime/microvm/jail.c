@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "process/spawn.h"
 #include "runtime/userns.h"
 
 /* QEMU's user and group are this plus its process id. */
@@ -67,15 +67,6 @@ static pid_t detach(int pid_file)
     return pid == 0 && read(ends[0], &pid, sizeof pid) > 0 ? pid : -1;
 }
 
-/* By raw calls, since glibc's would signal the threads of the parent. */
-static int drop_root(unsigned id)
-{
-    if (syscall(SYS_setgroups, 0, NULL) < 0 || syscall(SYS_setresgid, id, id, id) < 0 ||
-        syscall(SYS_setresuid, id, id, id) < 0)
-        return -1;
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-}
-
 const char *jail_enter_briefly(const void *jail)
 {
     return change_root(jail);
@@ -99,5 +90,5 @@ const char *jail_enter(const void *context)
     pid_t pid = detach(pid_file);
     if (pid < 0)
         return "make a pid namespace";
-    return drop_root(FIRST_ID + (unsigned)pid) < 0 ? "give up root" : NULL;
+    return spawn_become_user(FIRST_ID + (unsigned)pid) < 0 ? "give up root" : NULL;
 }
