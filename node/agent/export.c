@@ -19,21 +19,20 @@
 /* Each try loses to a whole resume and pause. */
 #define TRIES_PER_SANDBOX 5
 
-struct export
-{
+struct backup {
     const struct export_config *config;
     struct arena *arena;
     int records, copied_records;
 };
 
-static const char *path_in(const struct export *export, const char *dir, const char *name)
+static const char *path_in(const struct backup *backup, const char *dir, const char *name)
 {
-    return arena_printf(export->arena, "%s/%s", dir, name);
+    return arena_printf(backup->arena, "%s/%s", dir, name);
 }
 
-static const char *artifact_path(const struct export *export, const char *dir, const char *id)
+static const char *artifact_path(const struct backup *backup, const char *dir, const char *id)
 {
-    return arena_printf(export->arena, "%s/artifacts/%s", dir, id);
+    return arena_printf(backup->arena, "%s/artifacts/%s", dir, id);
 }
 
 /* An artifact's files never change, so a link is as good as a copy, and outlasts their removal. */
@@ -49,25 +48,25 @@ static int share_file(const char *from, const char *to, struct error *err)
     return file_sync(AT_FDCWD, to, err);
 }
 
-static int share_files(struct export *export, const char *from, const char *to, struct error *err)
+static int share_files(struct backup *backup, const char *from, const char *to, struct error *err)
 {
-    char **names = folder_names(export->arena, from, err);
+    char **names = folder_names(backup->arena, from, err);
     if (!names || folder_make(to, 0700, err) < 0)
         return -1;
     for (; *names; names++)
-        if (share_file(path_in(export, from, *names), path_in(export, to, *names), err) < 0)
+        if (share_file(path_in(backup, from, *names), path_in(backup, to, *names), err) < 0)
             return -1;
     return file_sync(AT_FDCWD, to, err);
 }
 
 /* Returns 1, or 0 if `dir` has no such artifact, or -1. */
-static int take_from(struct export *export, const char *dir, const char *id, struct error *err)
+static int take_from(struct backup *backup, const char *dir, const char *id, struct error *err)
 {
-    const char *from = artifact_path(export, dir, id);
-    const char *to = artifact_path(export, export->config->to, id);
+    const char *from = artifact_path(backup, dir, id);
+    const char *to = artifact_path(backup, backup->config->to, id);
     if (access(to, F_OK) == 0)
         return 1;
-    int result = share_files(export, from, to, err);
+    int result = share_files(backup, from, to, err);
     /* One that is discarded leaves its place first, so if it is still there, the copy is whole. */
     if (access(from, F_OK) < 0 && errno == ENOENT)
         return file_remove_tree(to, err);
@@ -75,22 +74,22 @@ static int take_from(struct export *export, const char *dir, const char *id, str
 }
 
 /* The same for one of the node's own, with the image below it. */
-static int take_artifact(struct export *export, const char *id, struct error *err)
+static int take_artifact(struct backup *backup, const char *id, struct error *err)
 {
-    const struct export_config *config = export->config;
-    int found = take_from(export, config->dir, id, err);
+    const struct export_config *config = backup->config;
+    int found = take_from(backup, config->dir, id, err);
     if (found <= 0)
         return found;
     auto_artifact struct artifact *artifact =
-        manifest_read(artifact_path(export, config->to, id), err);
+        manifest_read(artifact_path(backup, config->to, id), err);
     if (!artifact)
         return error_wrap(err, "artifact %s", id);
 
-    found = take_from(export, config->dir, artifact->template_id, err);
+    found = take_from(backup, config->dir, artifact->template_id, err);
     if (found == 0 && !config->leaves_out_cache)
-        found = take_from(export, config->cache_dir, artifact->template_id, err);
+        found = take_from(backup, config->cache_dir, artifact->template_id, err);
     if (found == 0 && !config->leaves_out_cache &&
-        access(artifact_path(export, config->dir, id), F_OK) == 0)
+        access(artifact_path(backup, config->dir, id), F_OK) == 0)
         return error_set(err, ERR_NOT_FOUND,
                          "%s stands on the image %s, which is not in %s: give the node's "
                          "--cache-dir, or else --without-cache",
@@ -98,14 +97,14 @@ static int take_artifact(struct export *export, const char *id, struct error *er
     return found < 0 ? -1 : 1;
 }
 
-static int take_sandbox(struct export *export, const char *id, struct error *err)
+static int take_sandbox(struct backup *backup, const char *id, struct error *err)
 {
     for (int tries = 1;; tries++) {
         auto_arena struct arena arena = { 0 };
         struct record record;
-        if (record_read(export->records, id, &arena, &record, err) < 0)
+        if (record_read(backup->records, id, &arena, &record, err) < 0)
             return err->code == ERR_NOT_FOUND ? 0 : -1;
-        int is_saved = *record.image_id ? take_artifact(export, record.image_id, err) : 0;
+        int is_saved = *record.image_id ? take_artifact(backup, record.image_id, err) : 0;
         if (is_saved < 0)
             return -1;
         if (!is_saved && *record.image_id && tries < TRIES_PER_SANDBOX)
@@ -116,64 +115,64 @@ static int take_sandbox(struct export *export, const char *id, struct error *err
             record_revise(&record);
         }
         record.is_unreported = true; /* the journal stays behind */
-        return record_write(export->copied_records, &record, err);
+        return record_write(backup->copied_records, &record, err);
     }
 }
 
-static int take_sandboxes(struct export *export, struct error *err)
+static int take_sandboxes(struct backup *backup, struct error *err)
 {
-    const char *from = path_in(export, export->config->dir, RECORDS_FOLDER);
-    const char *to = path_in(export, export->config->to, RECORDS_FOLDER);
-    char **ids = folder_names(export->arena, from, err);
+    const char *from = path_in(backup, backup->config->dir, RECORDS_FOLDER);
+    const char *to = path_in(backup, backup->config->to, RECORDS_FOLDER);
+    char **ids = folder_names(backup->arena, from, err);
     if (!ids || folder_make(to, 0700, err) < 0)
         return -1;
-    auto_fd int records = export->records = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    auto_fd int copies = export->copied_records = open(to, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_fd int records = backup->records = open(from, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_fd int copies = backup->copied_records = open(to, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (records < 0 || copies < 0)
         return error_system(err, "open %s", records < 0 ? from : to);
     for (; *ids; ids++)
-        if (id_is_valid(*ids) && take_sandbox(export, *ids, err) < 0)
+        if (id_is_valid(*ids) && take_sandbox(backup, *ids, err) < 0)
             return error_wrap(err, "sandbox %s", *ids);
     return 0;
 }
 
 /* Not the cached steps of builds, nor pause images, which come with their sandboxes. */
-static int take_snapshots(struct export *export, struct error *err)
+static int take_snapshots(struct backup *backup, struct error *err)
 {
-    const char *to = artifact_path(export, export->config->to, "");
-    char **ids = folder_names(export->arena, artifact_path(export, export->config->dir, ""), err);
+    const char *to = artifact_path(backup, backup->config->to, "");
+    char **ids = folder_names(backup->arena, artifact_path(backup, backup->config->dir, ""), err);
     if (!ids || folder_make(to, 0700, err) < 0)
         return -1;
     for (; *ids; ids++)
         if (!text_after(*ids, PAUSE_IMAGE_PREFIX) && !text_after(*ids, CACHE_KEY_PREFIX) &&
-            take_artifact(export, *ids, err) < 0)
+            take_artifact(backup, *ids, err) < 0)
             return -1;
     return file_sync(AT_FDCWD, to, err);
 }
 
-static int take_file(struct export *export, const char *name, struct error *err)
+static int take_file(struct backup *backup, const char *name, struct error *err)
 {
     auto_buffer struct buffer content = { 0 };
-    if (file_read(AT_FDCWD, path_in(export, export->config->dir, name), MIB, &content, err) < 0)
+    if (file_read(AT_FDCWD, path_in(backup, backup->config->dir, name), MIB, &content, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
-    return file_replace(AT_FDCWD, path_in(export, export->config->to, name), content.data,
+    return file_replace(AT_FDCWD, path_in(backup, backup->config->to, name), content.data,
                         content.len, 0600, err);
 }
 
 int export_node(const struct export_config *config, struct error *err)
 {
     auto_arena struct arena arena = { 0 };
-    struct export export = { config, &arena };
-    if (access(path_in(&export, config->dir, RECORDS_FOLDER), F_OK) < 0)
+    struct backup backup = { config, &arena };
+    if (access(path_in(&backup, config->dir, RECORDS_FOLDER), F_OK) < 0)
         return error_set(err, ERR_NOT_FOUND, "%s is no node's folder", config->dir);
     if (node_folder_check_format(config->dir, err) < 0)
         return -1;
     if (mkdir(config->to, 0700) < 0)
         return error_system(err, "make %s", config->to);
 
-    if (take_sandboxes(&export, err) == 0 && take_snapshots(&export, err) == 0 &&
-        take_file(&export, FOLDER_FORMAT_FILE, err) == 0 &&
-        take_file(&export, IDENTITY_FILE, err) == 0 && take_file(&export, ENROLMENT_FILE, err) == 0)
+    if (take_sandboxes(&backup, err) == 0 && take_snapshots(&backup, err) == 0 &&
+        take_file(&backup, FOLDER_FORMAT_FILE, err) == 0 &&
+        take_file(&backup, IDENTITY_FILE, err) == 0 && take_file(&backup, ENROLMENT_FILE, err) == 0)
         return 0;
     file_remove_tree(config->to, &(struct error){ 0 });
     return -1;

@@ -138,12 +138,12 @@ static Build__Line *describe_failure(struct build *build, const struct error *wh
 }
 
 /* Returns whether the next agent is to take it up. */
-static bool retire(struct build *build, bool has_succeeded)
+static bool retire(struct build *build, bool has_outcome)
 {
     struct builder *builder = build->builder;
     WITH_LOCK(&builder->lock);
     DL_DELETE(builder->builds, build);
-    return !has_succeeded && builder->is_stopping && !build->is_cancelled;
+    return !has_outcome && builder->is_stopping && !build->is_cancelled;
 }
 
 static void run_build(struct job *job)

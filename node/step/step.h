@@ -1,4 +1,4 @@
-/* The parts of paddock-step. It is a short-lived program, so they free nothing. */
+/* The parts of paddock-step. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,7 +8,7 @@
 struct owner {
     uid_t uid;
     gid_t gid;
-    const char *home;
+    const char *home; /* never freed, as the program is short-lived */
 };
 
 /* users.c */

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/log.h"
+#include "runtime/microvm/initramfs.h"
 #include "runtime/microvm/pages.h"
 #include "wire/boot.h"
 
@@ -56,7 +57,7 @@ static int boot_blank(const struct qemu_plan *sandbox, const char *draft, struct
     plan.initrd = initrd;
     plan.disk = disk;
     if (pages_make_zeros(zeros, qemu_memory_mib(&machine->resources) * MIB, err) < 0 ||
-        kit_write_initramfs(plan.kit, initrd, err) < 0 || boot_and_save(&plan, draft, err) < 0)
+        initramfs_write(plan.kit, initrd, err) < 0 || boot_and_save(&plan, draft, err) < 0)
         return -1;
     unlink(zeros);
     unlink(initrd);

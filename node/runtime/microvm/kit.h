@@ -26,8 +26,5 @@ int kit_open(struct kit *kit, const struct runtime_config *config, const char **
              struct error *err);
 void kit_release(struct kit *kit);
 
-/* Writes the archive of the guest and the kernel's modules that a machine boots from. */
-int kit_write_initramfs(const struct kit *kit, const char *path, struct error *err);
-
 /* A short hash, fit for a file name. */
 const char *kit_digest(struct arena *arena, const void *data, size_t len);
