@@ -1,11 +1,24 @@
 #include "build/plan.h"
 
+#include <limits.h>
+
 #include "base/text.h"
 #include "base/variables.h"
 
 #define MIN_ARGS 4
 #define MAX_TITLE_BYTES 200
 #define MAX_ENV_BYTES (256 * KIB)
+#define MAX_PLAN_BYTES (16 * MIB)
+
+/* A few bytes of a recipe can name a long value, and do so thousands of times. */
+static int spend(struct planned_step *planned, size_t bytes, struct error *err)
+{
+    planned->spent_bytes += bytes;
+    if (planned->spent_bytes <= MAX_PLAN_BYTES)
+        return 0;
+    return error_set(err, ERR_INVALID, "with their variables replaced, the steps exceed %zu MiB",
+                     MAX_PLAN_BYTES / MIB);
+}
 
 static const char *title_of(const Build__Step *step, struct arena *arena)
 {
@@ -36,7 +49,7 @@ static int expand_args(const Build__Context *context, struct arena *arena, struc
                        struct error *err)
 {
     const Build__Step *step = out->step;
-    char **env = ARENA_NEW(arena, char *, context->n_env + 1);
+    auto_free char **env = xcalloc(context->n_env + 1, sizeof *env);
     env[0] = arena_printf(arena, "HOME=%s", home_of(context->user, arena));
     for (size_t i = 0; i < context->n_env; i++)
         env[i + 1] = context->env[i];
@@ -51,7 +64,8 @@ static int expand_args(const Build__Context *context, struct arena *arena, struc
         out->args[i] = i < step->n_args ? step->args[i] : "";
         if (is_literal)
             continue;
-        if (variables_expand(&variables, out->args[i], &value, err) < 0)
+        if (variables_expand(&variables, out->args[i], &value, err) < 0 ||
+            spend(out, value.len, err) < 0)
             return -1;
         out->args[i] = arena_strdup(arena, buffer_text(&value));
     }
@@ -62,6 +76,8 @@ static int set_variables(struct planned_step *planned, struct arena *arena, stru
 {
     Build__Context *context = &planned->context;
     size_t count = context->n_env, bytes = 0;
+    if (spend(planned, count * sizeof(char *), err) < 0)
+        return -1;
     char **env = ARENA_NEW(arena, char *, count + planned->step->n_args);
     for (size_t i = 0; i < count; i++)
         env[i] = context->env[i];
@@ -99,6 +115,23 @@ static const char *absolute(const Build__Context *context, const char *path, str
     return arena_printf(arena, "%s%s%s", base, text_ends_with(base, "/") ? "" : "/", path);
 }
 
+static int set_workdir(struct planned_step *planned, struct arena *arena, struct error *err)
+{
+    const char *path = absolute(&planned->context, planned->args[0], arena);
+    if (strlen(path) >= PATH_MAX)
+        return error_set(err, ERR_INVALID, "a path can have %d bytes", PATH_MAX - 1);
+    planned->context.workdir = (char *)path;
+    return 0;
+}
+
+static int set_user(struct planned_step *planned, struct error *err)
+{
+    if (strlen(planned->args[0]) >= LOGIN_NAME_MAX)
+        return error_set(err, ERR_INVALID, "a user's name can have %d bytes", LOGIN_NAME_MAX - 1);
+    planned->context.user = (char *)planned->args[0];
+    return 0;
+}
+
 static void extend_key(struct planned_step *planned)
 {
     const Build__Step *step = planned->step;
@@ -111,9 +144,12 @@ static void extend_key(struct planned_step *planned)
 int plan_step(const struct planned_step *before, const Build__Step *step, struct arena *arena,
               struct planned_step *out, struct error *err)
 {
-    *out =
-        (struct planned_step){ step, title_of(step, arena), .context = before->context,
-                               .changes_disk = step->kind != BUILD__KIND__ENV, .key = before->key };
+    *out = (struct planned_step){ step,
+                                  title_of(step, arena),
+                                  .context = before->context,
+                                  .changes_disk = step->kind != BUILD__KIND__ENV,
+                                  .key = before->key,
+                                  .spent_bytes = before->spent_bytes };
     if (expand_args(&before->context, arena, out, err) < 0)
         return -1;
     extend_key(out);
@@ -128,11 +164,9 @@ int plan_step(const struct planned_step *before, const Build__Step *step, struct
     case BUILD__KIND__ENV:
         return set_variables(out, arena, err);
     case BUILD__KIND__WORKDIR:
-        out->context.workdir = (char *)absolute(&before->context, out->args[0], arena);
-        return 0;
+        return set_workdir(out, arena, err);
     case BUILD__KIND__USER:
-        out->context.user = (char *)out->args[0];
-        return 0;
+        return set_user(out, err);
     default:
         return error_set(err, ERR_UNSUPPORTED, "the node does not know this kind of step");
     }

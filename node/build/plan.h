@@ -10,6 +10,7 @@ struct planned_step {
     Build__Context context; /* with the step's own change, if it makes one */
     bool changes_disk;
     struct cache_key key;
+    size_t spent_bytes; /* on variables, by this step and all before it */
 };
 
 /* Plans the step that follows `before`, in `arena`. Begin with one that has only context and key.
