@@ -55,22 +55,24 @@ static size_t control_sequence_len(const char *text, size_t len)
     size_t end = 2;
     while (end < len && text[end] >= ' ' && text[end] < '@')
         end++;
-    return MIN(end + 1, len);
+    return end + (end < len && text[end] >= '@' && text[end] <= '~');
 }
 
 /* UTF-8 that cannot steer a terminal, for the caller to free. */
-static char *printable(const char *text, size_t len)
+static char *printable(const char *raw, size_t raw_len)
 {
-    auto_buffer struct buffer plain = { 0 }, valid = { 0 };
-    for (size_t at = 0, skip; at < len; at += MAX(skip, 1)) {
+    /* Repaired first, or the bytes on both sides of a dropped one could form a control. */
+    auto_buffer struct buffer valid = { 0 }, plain = { 0 };
+    utf8_repair(&valid, raw, raw_len);
+    const char *text = buffer_text(&valid);
+    for (size_t at = 0, skip; at < valid.len; at += MAX(skip, 1)) {
         unsigned char byte = (unsigned char)text[at];
-        bool is_c1 = byte == 0xc2 && at + 1 < len && (text[at + 1] & 0xe0) == 0x80;
-        skip = is_c1 ? 2 : control_sequence_len(text + at, len - at);
+        bool is_c1 = byte == 0xc2 && (unsigned char)text[at + 1] < 0xa0;
+        skip = is_c1 ? 2 : control_sequence_len(text + at, valid.len - at);
         if (!skip && ((byte >= ' ' && byte != 0x7f) || byte == '\t' || byte == '\n'))
             buffer_append(&plain, &byte, 1);
     }
-    utf8_repair(&valid, buffer_text(&plain), plain.len);
-    return buffer_take(&valid);
+    return buffer_take(&plain);
 }
 
 void transcript_say(struct transcript *transcript, const char *level, const char *fmt, ...)
