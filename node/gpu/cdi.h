@@ -4,11 +4,13 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 
+/* One spec, in YAML or JSON, with every scalar as a string. NULL on failure. */
+json_t *cdi_parse(struct bytes text, struct error *err);
 /*
  * The specs of kind nvidia.com/gpu in the comma-separated `folders`, as an array in which a later
- * one takes precedence. YAML and JSON are read alike, with every scalar as a string. NULL on
- * failure.
+ * one takes precedence. NULL on failure.
  */
 json_t *cdi_load(const char *folders, struct error *err);
 /* A new array of the device's `containerEdits` and its spec's. NULL if no spec has that device. */
