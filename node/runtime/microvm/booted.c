@@ -131,13 +131,13 @@ static int lock_template(const char *path, struct patience patience, int *out, s
 
         struct stat status;
         auto_fd int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) == 0 && fstat(dir, &status) == 0 &&
-            status.st_nlink > 0) {
+        if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) < 0 || fstat(dir, &status) < 0) {
+            if (errno != EWOULDBLOCK && errno != ENOENT)
+                return error_system(err, "lock the booted template");
+        } else if (status.st_nlink > 0) { /* or else it was just removed as unused */
             *out = fd_take(&dir);
             return 0;
         }
-        if (errno != EWOULDBLOCK && errno != ENOENT)
-            return error_system(err, "lock the booted template");
     }
 }
 
