@@ -14,6 +14,7 @@
 #include "base/written.h"
 #include "build/build.h"
 #include "build/cache.h"
+#include "build/reference.h"
 #include "instance/workshop.h"
 #include "process/spawn.h"
 
@@ -60,12 +61,12 @@ static void tell_why(struct import *import, struct buffer *text, struct error *e
         error_format(err, ERR_TOO_LARGE,
                      "the image outgrew the %" PRId64 " MiB that the node's --import-space allows",
                      import->build->config->settings->import_mib);
-    else if (strstr(said, "HTTP response to HTTPS") || strstr(said, "x509:"))
+    else if (import->registry && (strstr(said, "HTTP response to HTTPS") || strstr(said, "x509:")))
         error_format(err, ERR_INVALID,
                      "%s has no certificate that the node trusts: see its --registry-ca and "
                      "--insecure-registries",
                      import->registry);
-    else if (strstr(said, "dial tcp"))
+    else if (import->registry && strstr(said, "dial tcp"))
         error_format(err, ERR_INVALID,
                      "the registry cannot be reached. Pulls obey the same egress rules as "
                      "sandboxes, so this host's addresses and private ones are closed");
@@ -112,14 +113,6 @@ static int open_workshop(struct import *import, struct error *err)
 
 /* ---- From a registry ---- */
 
-static const char *registry_of(const char *reference, struct arena *arena)
-{
-    size_t len = strcspn(reference, "/");
-    const char *first = arena_memdup(arena, reference, len);
-    bool is_host = reference[len] && (strpbrk(first, ".:") || text_equal(first, "localhost"));
-    return is_host ? first : "docker.io";
-}
-
 /* In files, since every user of the host can read a command line. */
 static int configure_access(struct import *import, struct error *err)
 {
@@ -145,19 +138,11 @@ static int configure_access(struct import *import, struct error *err)
 static int resolve(struct import *import, struct error *err)
 {
     struct arena *arena = &import->build->arena;
-    const char *reference = import->image->reference;
-    import->registry = registry_of(reference, arena);
+    const struct reference reference = reference_split(import->image->reference, arena);
+    const char *asked = arena_printf(arena, "docker://%s", reference.exact);
+    import->registry = reference.registry;
     import->is_insecure = text_lists(import->build->config->settings->insecure_registries,
                                      import->registry, strlen(import->registry));
-
-    /* skopeo takes a tag or a digest, and not both. */
-    const char *digest = reference + strcspn(reference, "@"), *name = digest;
-    while (name > reference && name[-1] != '/')
-        name--;
-    int repository_len = (int)(name + strcspn(name, ":@") - reference);
-    const char *asked =
-        *digest ? arena_printf(arena, "docker://%.*s%s", repository_len, reference, digest)
-                : arena_printf(arena, "docker://%s", reference);
 
     auto_buffer struct buffer manifest = { 0 }, hex = { 0 };
     if (open_workshop(import, err) < 0 || configure_access(import, err) < 0 ||
@@ -170,8 +155,7 @@ static int resolve(struct import *import, struct error *err)
     uint8_t hash[crypto_hash_sha256_BYTES];
     crypto_hash_sha256(hash, (const uint8_t *)buffer_text(&manifest), manifest.len);
     hex_encode(&hex, hash, sizeof hash);
-    import->source =
-        arena_printf(arena, "docker://%.*s@sha256:%s", repository_len, reference, hex.data);
+    import->source = arena_printf(arena, "docker://%s@sha256:%s", reference.repository, hex.data);
     return 0;
 }
 

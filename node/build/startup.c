@@ -1,73 +1,13 @@
 #include "build/startup.h"
 
-#include <stdio.h>
-
-#include "base/fd.h"
-#include "base/text.h"
 #include "build/console.h"
+#include "build/probe.h"
 
 #define BUILD_PATIENCE_MS (5 * 60 * 1000)
 #define REPLAY_PATIENCE_MS (2 * 60 * 1000)
-#define PROBE_PATIENCE_MS 5000
 #define FIRST_PAUSE_MS 10
 #define LONGEST_PAUSE_MS 500
 #define EXIT_NOT_FOUND 127
-
-/*
- * The SDKs wait for a port with `ss` and for a URL with `curl`, which most images lack. So the node
- * knows those two commands, and looks for itself as well.
- */
-struct probe {
-    unsigned short port; /* 0: the command is neither */
-    char path[1024];     /* empty: a listener is enough */
-    char status[4];
-};
-
-static struct probe probe_of(const char *command)
-{
-    static const char *const origins[] = { "http://localhost:", "http://127.0.0.1:",
-                                           "http://0.0.0.0:" };
-    struct probe probe = { 0 };
-    char url[sizeof probe.path], digits[6];
-    int end = 0;
-    sscanf(command, "[ -n \"$(ss -Htuln sport = :%5[0-9])\" ]%n", digits, &end);
-    if (end && !command[end])
-        return (struct probe){ (unsigned short)strtoul(digits, NULL, 10) };
-
-    end = 0;
-    sscanf(command, "curl -s -o /dev/null -w \"%%{http_code}\" %1023s | grep -q \"%3[0-9]\"%n", url,
-           probe.status, &end);
-    for (size_t i = 0; end && !command[end] && i < ARRAY_LEN(origins); i++) {
-        const char *rest = text_after(url + (url[0] == '\''), origins[i]);
-        char *path;
-        if (!rest)
-            continue;
-        probe.port = (unsigned short)strtoul(rest, &path, 10);
-        path += *path == '/';
-        snprintf(probe.path, sizeof probe.path, "/%.*s", (int)strcspn(path, "'"), path);
-    }
-    return probe;
-}
-
-static bool probe_succeeds(const struct probe *probe, const struct console *console)
-{
-    struct error ignored;
-    struct patience brief = { deadline_in(PROBE_PATIENCE_MS), console->patience.cancel_fd };
-    auto_console struct console stream = CONSOLE_CLOSED;
-    if (!probe->port || console_open(&stream, console->instance, brief, &ignored) < 0 ||
-        console_dial(&stream, probe->port, &ignored) < 0)
-        return false;
-    if (!*probe->path)
-        return true;
-
-    char head[sizeof "HTTP/1.1 200"] = "";
-    auto_free char *request =
-        xasprintf("GET %s HTTP/1.1\r\nHost: localhost:%hu\r\nConnection: close\r\n\r\n",
-                  probe->path, probe->port);
-    return fd_write_all(stream.fd, request, strlen(request), brief.deadline, &ignored) == 0 &&
-           fd_read_all(stream.fd, head, sizeof head - 1, brief.deadline, &ignored) == 0 &&
-           text_ends_with(head, probe->status);
-}
 
 /* Returns 1 if it is ready, 0 if not yet, or -1. `remarks` is left with what the command said. */
 static int check_ready(struct console *console, const Build__Startup *startup,
