@@ -44,7 +44,9 @@ fuzz_folder(api core/scope.c core/field.c core/field_json.c core/json.c envd/con
                 preview/rewrite.c service/paging.c service/port.c service/region.c)
 fuzz_folder(egress dns.c gate.c hello.c lookup.c request.c resolvers.c rules_file.c)
 fuzz_folder(net packet.c)
-fuzz_folder(node agent/seal.c artifact/manifest.c relay/dialogue.c)
+fuzz_folder(node agent/journal.c agent/seal.c agent/slots.c artifact/manifest.c build/probe.c
+                 build/reference.c build/transcript.c gpu/cdi.c process/patience.c relay/dialogue.c
+                 runtime/devices.c runtime/microvm/pages.c runtime/microvm/qmp.c runtime/oci.c)
 fuzz_folder(guest account.c file/path.c job/census.c proc.c sudo/options.c sudo/sudoers.c)
 fuzz_folder(cli bundle/bundle.c bundle/harmless.c bundle/manifest.c client/client.c client/connect.c
                 client/env_file.c client/http.c client/json.c client/local.c client/login.c
