@@ -37,7 +37,7 @@ static void consider(struct denials *denials, unsigned slot, const char *claimed
                      const char *message)
 {
     const struct denials_config *config = &denials->config;
-    auto_free char *owner = slot <= SLOT_LAST ? config->owner_of(config->net, slot) : NULL;
+    auto_free char *owner = slot <= SLOT_LAST ? owners_copy_id(config->owners, slot) : NULL;
     if (!owner || (claimed && !text_equal(claimed, owner)))
         return;
 

@@ -2,15 +2,14 @@
 #pragma once
 
 #include "net/network.h"
+#include "net/owners.h"
 
 #define DENIALS_FILE "denials" /* a FIFO */
 
 struct denials_config {
     const char *dir;
     int router;
-    /* Returns the id of the slot's instance for the caller to free, or NULL. */
-    char *(*owner_of)(struct network *net, unsigned slot);
-    struct network *net;
+    struct owners *owners;
     network_denial_fn *report;
     void *context;
 };

@@ -1,23 +1,21 @@
 #include "net/network.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/arena.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/thread.h"
 #include "net/denials.h"
 #include "net/egress_process.h"
 #include "net/keeper.h"
 #include "net/netns.h"
-#include "net/plan.h"
+#include "net/owners.h"
 #include "net/restriction.h"
 #include "net/router.h"
 #include "net/slot.h"
@@ -26,7 +24,6 @@
 #define ROUTER_FILE "router"
 #define GUESTS_FOLDER "guests"
 #define ID_MAX 63
-#define NO_SLOT 0U
 
 struct network {
     struct arena arena;
@@ -36,10 +33,7 @@ struct network {
     struct uplink *uplink;
     struct keeper *keeper;
     struct denials *denials;
-
-    pthread_mutex_t lock;        /* for the rest; never held across a call to the kernel */
-    char *owners[SLOT_LAST + 1]; /* instance ids; NULL for a free slot */
-    unsigned last_taken;
+    struct owners owners;
 };
 
 static int check_id(const char *id, struct error *err)
@@ -48,38 +42,6 @@ static int check_id(const char *id, struct error *err)
     if (len == 0 || len > ID_MAX || id[len] != '\0')
         return error_set(err, ERR_INVALID, "an instance id is 1 to %d of A-Z a-z 0-9 _ -", ID_MAX);
     return 0;
-}
-
-static unsigned find_slot(struct network *net, const char *id, struct error *err)
-{
-    pthread_mutex_lock(&net->lock);
-    unsigned slot = SLOT_LAST;
-    while (slot != NO_SLOT && !(net->owners[slot] && strcmp(net->owners[slot], id) == 0))
-        slot--;
-    pthread_mutex_unlock(&net->lock);
-
-    if (slot == NO_SLOT)
-        error_format(err, ERR_NOT_FOUND, "instance %s has no network", id);
-    return slot;
-}
-
-/* In rotation, so that a slot rests as long as possible between tenants. */
-static unsigned take_slot(struct network *net, const char *id, struct error *err)
-{
-    unsigned taken = NO_SLOT;
-    pthread_mutex_lock(&net->lock);
-    for (unsigned i = 0; i < SLOT_LAST && taken == NO_SLOT; i++) {
-        unsigned slot = (net->last_taken + i) % SLOT_LAST + SLOT_FIRST;
-        if (!net->owners[slot]) {
-            net->owners[slot] = xstrdup(id);
-            taken = net->last_taken = slot;
-        }
-    }
-    pthread_mutex_unlock(&net->lock);
-
-    if (taken == NO_SLOT)
-        error_format(err, ERR_UNAVAILABLE, "this node's %u network links are in use", SLOT_LAST);
-    return taken;
 }
 
 static struct restriction_target target_of(const struct network *net, unsigned slot)
@@ -91,28 +53,24 @@ static int free_slot(struct network *net, unsigned slot, struct error *err)
 {
     if (slot_detach(net->router, slot, err) < 0 || restriction_end(target_of(net, slot), err) < 0)
         return -1;
-    pthread_mutex_lock(&net->lock);
-    free(TAKE(net->owners[slot]));
-    pthread_mutex_unlock(&net->lock);
+    owners_vacate(&net->owners, slot);
     return 0;
 }
 
-static void note_owner(unsigned slot, const char *id, void *context)
+static void note_owner(unsigned slot, const char *id, void *owners)
 {
-    struct network *net = context;
-    free(net->owners[slot]);
-    net->owners[slot] = xstrdup(id);
-    net->last_taken = MAX(net->last_taken, slot);
+    owners_inherit(owners, slot, id);
 }
 
 static int adopt_slots(struct network *net, struct buffer *slot_rules, struct error *err)
 {
-    if (slot_each(net->router, note_owner, net, err) < 0)
+    if (slot_each(net->router, note_owner, &net->owners, err) < 0)
         return -1;
     for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++) {
-        if (text_equal(net->owners[slot], "") && free_slot(net, slot, err) < 0)
+        auto_free char *id = owners_copy_id(&net->owners, slot);
+        if (text_equal(id, "") && free_slot(net, slot, err) < 0)
             return -1;
-        if (net->owners[slot])
+        if (!text_is_empty(id))
             restriction_recall(net->rules, slot, slot_rules);
     }
     return 0;
@@ -163,7 +121,6 @@ int network_open(const struct network_config *config, struct network **out, stru
 {
     struct network *net = xcalloc(1, sizeof *net);
     net->router = net->rules = -1;
-    pthread_mutex_init(&net->lock, NULL);
     net->config = (struct network_config){
         .dir = keep_text(net, config->dir),
         .egress_program = keep_text(net, config->egress_program),
@@ -191,28 +148,21 @@ void network_close(struct network *net)
     uplink_close(net->uplink);
     fd_release(&net->router);
     fd_release(&net->rules);
-    for (unsigned slot = SLOT_FIRST; slot <= SLOT_LAST; slot++)
-        free(net->owners[slot]);
-    pthread_mutex_destroy(&net->lock);
+    owners_release(&net->owners);
     arena_release(&net->arena);
     free(net);
 }
 
 static int remove_guest_namespaces(const char *dir, struct error *err)
 {
-    auto_free char *path = xasprintf("%s/" GUESTS_FOLDER, dir);
-    DIR *guests = opendir(path);
-    if (!guests)
-        return errno == ENOENT ? 0 : error_system(err, "list %s", path);
-
-    int result = 0;
-    for (struct dirent *entry; result == 0 && (entry = readdir(guests));) {
-        auto_free char *file = xasprintf("%s/%s", path, entry->d_name);
-        if (entry->d_name[0] != '.')
-            result = netns_remove(file, err);
+    auto_arena struct arena arena = { 0 };
+    const char *path = arena_printf(&arena, "%s/" GUESTS_FOLDER, dir);
+    char **ids = folder_names(&arena, path, err);
+    for (; ids && *ids; ids++) {
+        if (netns_remove(arena_printf(&arena, "%s/%s", path, *ids), err) < 0)
+            return -1;
     }
-    closedir(guests);
-    return result;
+    return ids ? 0 : -1;
 }
 
 /* The instances' links and the router's tables end with the router's namespace. */
@@ -233,7 +183,7 @@ char *network_namespace_path(const struct network *net, const char *id)
 static int make_instance(struct network *net, const char *id, enum network_device device,
                          const struct egress_policy *policy, struct error *err)
 {
-    unsigned slot = take_slot(net, id, err);
+    unsigned slot = owners_take(&net->owners, id, err);
     if (slot == NO_SLOT)
         return -1;
     auto_free char *path = network_namespace_path(net, id);
@@ -259,7 +209,7 @@ int network_create(struct network *net, const char *id, enum network_device devi
 
 int network_adopt(struct network *net, const char *id, struct error *err)
 {
-    if (find_slot(net, id, err) == NO_SLOT)
+    if (owners_find(&net->owners, id, err) == NO_SLOT)
         return -1;
     auto_free char *path = network_namespace_path(net, id);
     auto_fd int guest = netns_open(path, err);
@@ -270,7 +220,7 @@ int network_destroy(struct network *net, const char *id, struct error *err)
 {
     if (check_id(id, err) < 0)
         return -1;
-    unsigned slot = find_slot(net, id, err);
+    unsigned slot = owners_find(&net->owners, id, err);
     if (slot != NO_SLOT && free_slot(net, slot, err) < 0)
         return -1;
     auto_free char *path = network_namespace_path(net, id);
@@ -280,21 +230,15 @@ int network_destroy(struct network *net, const char *id, struct error *err)
 int network_set_egress(struct network *net, const char *id, const struct egress_policy *policy,
                        struct error *err)
 {
-    unsigned slot = find_slot(net, id, err);
+    unsigned slot = owners_find(&net->owners, id, err);
     return slot == NO_SLOT ? -1 : restriction_change(target_of(net, slot), id, policy, err);
-}
-
-static char *copy_owner(struct network *net, unsigned slot)
-{
-    WITH_LOCK(&net->lock);
-    return net->owners[slot] ? xstrdup(net->owners[slot]) : NULL;
 }
 
 int network_watch_denials(struct network *net, network_denial_fn *report, void *context,
                           struct error *err)
 {
     const struct denials_config config = {
-        net->config.dir, net->router, copy_owner, net, report, context,
+        net->config.dir, net->router, &net->owners, report, context,
     };
     net->denials = denials_start(&config, err);
     return net->denials ? 0 : -1;
@@ -308,7 +252,7 @@ void network_unwatch_denials(struct network *net)
 
 int network_open_tap(struct network *net, const char *id, int *out_fd, struct error *err)
 {
-    unsigned slot = find_slot(net, id, err);
+    unsigned slot = owners_find(&net->owners, id, err);
     int tap = slot == NO_SLOT ? -1 : slot_open_tap(net->router, slot, err);
     if (tap < 0)
         return -1;
@@ -330,7 +274,7 @@ static int finish_connecting(int fd, int timeout_ms, struct error *err)
 int network_connect(struct network *net, const char *id, uint16_t port, int timeout_ms, int *out_fd,
                     struct error *err)
 {
-    unsigned slot = find_slot(net, id, err);
+    unsigned slot = owners_find(&net->owners, id, err);
     auto_fd int fd = slot == NO_SLOT ? -1 : slot_dial(net->router, slot, port, err);
     if (fd < 0 || (timeout_ms > 0 && finish_connecting(fd, timeout_ms, err) < 0))
         return -1;
