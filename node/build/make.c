@@ -143,7 +143,10 @@ static int run_step(struct making *making, const struct planned_step *planned, s
 
 static int cache_step(struct making *making, const struct planned_step *planned, struct error *err)
 {
-    if (artifact_discard(making->build->config->artifacts, planned->key.text, err) < 0)
+    /* What a like build has cached meanwhile stays, since that build may be about to read it. */
+    const struct builder_config *config = making->build->config;
+    if ((planned->is_forced || !cache_has_step(config, &planned->key)) &&
+        artifact_discard(config->artifacts, planned->key.text, err) < 0)
         return -1;
     auto_artifact struct artifact *saved = save(making, planned->key.text, false, err);
     if (!saved && err->code != ERR_EXISTS)
@@ -158,9 +161,9 @@ static size_t skip_cached(struct making *making)
 {
     const Build__Recipe *recipe = making->build->recipe;
     size_t last = 0;
-    for (size_t number = 1; number <= recipe->n_steps && !recipe->force; number++) {
+    for (size_t number = 1; number <= recipe->n_steps; number++) {
         const struct planned_step *planned = &making->steps[number];
-        if (planned->step->force)
+        if (planned->is_forced)
             break;
         if (planned->changes_disk && cache_has_step(making->build->config, &planned->key)) {
             making->state_id = planned->key.text;
@@ -213,6 +216,7 @@ static int make_plan(struct making *making, struct error *err)
     const Build__Recipe *recipe = build->recipe;
     struct planned_step *base = making->steps =
         ARENA_NEW(&build->arena, struct planned_step, recipe->n_steps + 1);
+    base->is_forced = recipe->force;
     build__context__init(&base->context);
     if (recipe->image) {
         base->context.user = making->base->user;

@@ -148,6 +148,7 @@ int plan_step(const struct planned_step *before, const Build__Step *step, struct
                                   title_of(step, arena),
                                   .context = before->context,
                                   .changes_disk = step->kind != BUILD__KIND__ENV,
+                                  .is_forced = before->is_forced || step->force,
                                   .key = before->key,
                                   .spent_bytes = before->spent_bytes };
     if (expand_args(&before->context, arena, out, err) < 0)

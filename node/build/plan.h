@@ -9,11 +9,11 @@ struct planned_step {
     const char **args;      /* at least four; those left out are empty */
     Build__Context context; /* with the step's own change, if it makes one */
     bool changes_disk;
+    bool is_forced; /* it, or one before it, must not come from the cache */
     struct cache_key key;
     size_t spent_bytes; /* on variables, by this step and all before it */
 };
 
-/* Plans the step that follows `before`, in `arena`. Begin with one that has only context and key.
- */
+/* Plans the step that follows `before`, in `arena`. The first follows one that has no `step`. */
 int plan_step(const struct planned_step *before, const Build__Step *step, struct arena *arena,
               struct planned_step *out, struct error *err);

@@ -4,7 +4,9 @@ import gzip
 import os
 import secrets
 import tarfile
+import threading
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from e2b import BuildException, Sandbox, Template, wait_for_port, wait_for_url
@@ -231,6 +233,31 @@ def test_steps_are_cached_until_one_changes(cluster, name, tmp_path):
     stranger = Bare(cluster.client(cluster.new_tenant()), name)
     steps = [run_step(f"echo {name} $(date +%N) >first")]
     assert "CACHED" not in str(stranger.run(fromTemplate="base", steps=steps)["logs"])
+
+
+def test_a_slower_build_leaves_a_like_ones_cached_step_in_place(cluster, internet, name):
+    asked, overtaken = threading.Event(), threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            is_first = not asked.is_set()
+            asked.set()
+            if is_first:
+                overtaken.wait(170)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"slower" if is_first else b"faster")
+
+    url = internet.host("files.test").serve_http(Handler)
+    recipe = {"fromTemplate": "base", "steps": [run_step(f"curl -s {url}/{name} >~/who")]}
+    slower = Bare(cluster.api, f"{name}a")
+    slower.start(**recipe)
+    wait_until(asked.is_set, "the first build's step", 120)
+    assert Bare(cluster.api, f"{name}b").run(**recipe)["status"] == "ready"
+    overtaken.set()
+    assert slower.finish()["status"] == "ready"
+    assert "CACHED" in str(Bare(cluster.api, f"{name}c").run(**recipe)["logs"])
+    assert [output(name + each, "cat who") for each in "ac"] == ["slower", "faster"]
 
 
 def test_rebuilding_and_deleting_leave_older_sandboxes_alone(cluster, registry, name, tmp_path):
