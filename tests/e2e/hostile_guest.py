@@ -46,7 +46,8 @@ def entry_of_size(size):
 
 
 def frame_of_size(size):
-    padding = field(100, bytes(size - len(entry_of_size(7)) - 6))
+    overhead = len(field(100, bytes(size))) - size
+    padding = field(100, bytes(size - len(entry_of_size(7)) - overhead))
     assert len(entry_of_size(7) + padding) == size
     return last(entry_of_size(7) + padding)
 
@@ -57,6 +58,8 @@ ANSWERS = {
     "honest": lambda: [last(entry_of_size(7))],
     "largest_frame": lambda: [frame_of_size(4 * MIB)],
     "larger_frame": lambda: [frame_of_size(4 * MIB + 1)],
+    "largest_frame_of_a_build": lambda: [frame_of_size(260 * 1024)],
+    "larger_frame_of_a_build": lambda: [frame_of_size(260 * 1024 + 1)],
     "boundless_frame": lambda: endless(b"\xff" * 4, then=bytes(MIB)),
     "garbage": lambda: [last(b"\xff" * 100)],
     "other_result": lambda: [last(field(DATA, b"x"))],

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from e2b import BuildException, Template
 
 from harness import Cluster, Envd, processes, wait_until
 from harness.envd import frame, shell
@@ -76,6 +77,16 @@ def test_each_false_or_boundless_answer_is_refused(cluster, guest, is_sanitized)
 
     # A sanitizer holds freed memory back.
     assert is_sanitized or (peak_mib(cluster, "api") < 200 and peak_mib(cluster, "node") < 50)
+
+
+@pytest.mark.parametrize(
+    ("size", "complaint"), [("largest", "lost track"), ("larger", "above the limit of 266240")]
+)
+def test_a_build_takes_frames_of_up_to_260_kib(cluster, size, complaint):
+    """After a frame that is taken, the build goes on to find that no command runs."""
+    template = Template().from_template("base").run_cmd(f"/do/{size}_frame_of_a_build/")
+    with pytest.raises(BuildException, match=complaint):
+        Template.build(template, size)
 
 
 def test_endless_output_neither_outlasts_a_wait_nor_fills_its_answer(cluster, guest):

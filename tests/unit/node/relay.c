@@ -131,6 +131,31 @@ Test(relay, a_frame_that_claims_too_much_is_refused_before_memory_is_spent)
     cr_expect_lt(inbox.capacity, 4 * KIB);
 }
 
+static int receive_reply_of_size(size_t size, struct error *err)
+{
+    auto_arena struct arena arena = { 0 };
+    Guest__Reply sent = GUEST__REPLY__INIT, *received;
+    sent.result_case = GUEST__REPLY__RESULT_DATA;
+    sent.data = (ProtobufCBinaryData){ size - 4, arena_alloc(&arena, size) };
+    cr_assert_eq(guest__reply__get_packed_size(&sent), size);
+    auto_buffer struct buffer outbox = { 0 }, inbox = { 0 };
+    cr_assert_eq(frame_append(&outbox, &sent.base, err), 0);
+
+    int ends[2], result = 0;
+    connect_pair(ends);
+    while (result == 0 && dialogue_send(ends[0], &outbox, err) >= 0)
+        result = dialogue_receive_reply(ends[1], &inbox, &arena, &received, err);
+    return result;
+}
+
+Test(relay, a_guests_reply_may_have_64_kib)
+{
+    struct error err;
+    cr_assert_eq(receive_reply_of_size(64 * KIB, &err), 1, "%s", err.message);
+    cr_assert_eq(receive_reply_of_size(64 * KIB + 1, &err), -1);
+    cr_expect_eq(err.code, ERR_TOO_LARGE);
+}
+
 Test(relay, a_guests_words_are_made_harmless)
 {
     cr_expect_str_eq(guest_words("a\x1b[2J\n\xff\xc2\x9b é").text, "a?[2J??? é");
