@@ -144,7 +144,7 @@ static void expose(void *context, struct buffer *out)
                  (double)(metric_clock_us() - scheduler_heard_us) / 1e6);
 }
 
-/* Nothing blocks under this lock, and without it neither an order nor a timer gets anywhere. */
+/* Only a deadlock or a hung disk holds this lock for long. No order or timer gets anywhere then. */
 static int check_health(void *context, struct error *err)
 {
     struct agent *agent = context;

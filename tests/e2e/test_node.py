@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import httpx
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -29,6 +30,7 @@ from harness.node import (
     UNAUTHENTICATED,
     receive_frame,
 )
+from harness.waiting import PATIENCE_S
 
 pytestmark = pytest.mark.sanitize
 
@@ -331,3 +333,26 @@ def test_metrics_follow_the_load_and_outlast_a_pause(node):
     wait_until(lambda: len(node.knock(sandbox_id, "METRICS").samples) > 1, "a kept sample")
     node.do(sandbox_id, pause={})
     assert node.knock(sandbox_id, "METRICS").samples[0].disk_total == 512 << 20
+
+
+def test_the_node_is_unhealthy_for_as_long_as_it_is_stuck(node, pool):
+    def health():
+        with suppress(httpx.ConnectError):
+            reply = httpx.get("http://127.0.0.1:9473/healthz", timeout=PATIENCE_S)
+            return reply.status_code, reply.text
+        return None
+
+    node.stop()
+    node.base_env["PADDOCK_METRICS_LISTEN"] = "127.0.0.1:9473"
+    node.start()
+    assert wait_until(health, "the listener") == (200, "ok\n")
+
+    # A Hello reads the records of builds, and this one hangs as on a failing disk.
+    record = node.dir / "builds/hanging"
+    os.mkfifo(record)
+    hello = pool.submit(node.hello)
+    with record.open("wb"):
+        record.unlink()
+        assert health() == (503, "the agent is stuck\n")
+    hello.result()
+    assert health() == (200, "ok\n")
