@@ -1,5 +1,7 @@
 #include "http/reply.h"
 
+#include "http/peer.h"
+
 #define STREAM_BLOCK_SIZE (256 * KIB)
 
 void reply_header(struct request *req, const char *name, const char *value)
@@ -46,7 +48,7 @@ static ssize_t read_download(void *context, UNUSED uint64_t position, char *data
     struct request *req = context;
     struct error err;
     ssize_t len = req->download.read(req->download.context, data, capacity, &err);
-    request_await_client(req);
+    peer_await_client(req);
     if (len >= 0)
         return len ? len : MHD_CONTENT_READER_END_OF_STREAM;
     req->failure = err;

@@ -3,7 +3,6 @@
 #include <netdb.h>
 #include <strings.h>
 
-#include "base/clock.h"
 #include "base/encoding.h"
 #include "base/text.h"
 
@@ -61,75 +60,6 @@ bool request_wants_page(const struct request *req)
 {
     const char *accept = request_header(req, "Accept");
     return accept && strstr(accept, "text/html");
-}
-
-static struct peer *peer_of(struct request *req)
-{
-    return MHD_get_connection_info(req->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-        ->socket_context;
-}
-
-int request_take_seat(struct request *req, const char *party, struct error *err)
-{
-    struct crowd *crowd = &req->call.app->crowd;
-    if (crowd_serve(crowd, &peer_of(req)->seat, party))
-        return 0;
-    req->call.retry_after_s = 1;
-    return error_set(err, ERR_LIMIT,
-                     "this API serves %zu requests at once, and you have your share of them: close "
-                     "some streams",
-                     crowd_most_served(crowd));
-}
-
-void request_allow_time(struct request *req, int64_t duration_s)
-{
-    peer_of(req)->seat.deadline = deadline_in(duration_s * 1000);
-}
-
-static struct keepsake *keepsake_of(struct request *req)
-{
-    return &peer_of(req)->keepsake;
-}
-
-void keepsake_release(struct keepsake *keepsake)
-{
-    if (keepsake->thing)
-        keepsake->release(TAKE(keepsake->thing));
-}
-
-void request_keep(struct request *req, void *thing, void (*release)(void *thing))
-{
-    keepsake_release(keepsake_of(req));
-    *keepsake_of(req) = (struct keepsake){ thing, release };
-}
-
-/* The library starts counting afresh only on the way from no timeout to some. */
-static void set_timeout(struct request *req, unsigned timeout_s)
-{
-    MHD_set_connection_option(req->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
-    MHD_set_connection_option(req->connection, MHD_CONNECTION_OPTION_TIMEOUT, timeout_s);
-}
-
-void request_await_client(struct request *req)
-{
-    set_timeout(req, req->call.app->settings.client_timeout_s);
-}
-
-/* What is kept may hold a stream open, and so keep a sandbox from being idle. */
-void request_await_next(struct request *req)
-{
-    struct app *app = req->call.app;
-    int64_t timeout_s = keepsake_of(req)->thing ? app->settings.preview_keepalive_s
-                                                : app->settings.client_timeout_s;
-    set_timeout(req, timeout_s);
-    request_allow_time(req, timeout_s);
-    crowd_dismiss(&app->crowd, &peer_of(req)->seat);
-}
-
-void *request_kept(struct request *req, void (*release)(void *thing))
-{
-    const struct keepsake *keepsake = keepsake_of(req);
-    return keepsake->release == release ? keepsake->thing : NULL;
 }
 
 static const char *unescape(struct arena *arena, const char *text)

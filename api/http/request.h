@@ -68,37 +68,6 @@ bool request_is_secure(const struct request *req);
 /* Whether a person is looking, through a browser. */
 bool request_wants_page(const struct request *req);
 
-/* One thing that outlives a request, for the next on its connection. */
-struct keepsake {
-    void *thing;
-    void (*release)(void *thing);
-};
-
-/* Releases what was kept before. */
-void request_keep(struct request *req, void *thing, void (*release)(void *thing));
-/* What was kept with that same `release`, or NULL. */
-void *request_kept(struct request *req, void (*release)(void *thing));
-void keepsake_release(struct keepsake *keepsake);
-
-/* What is known of a connection. */
-struct peer {
-    struct seat seat;
-    struct keepsake keepsake;
-};
-
-/*
- * Counts the request for a tenant or a sandbox until it ends. Till then it is a stranger's, which
- * may have to give way at any time. ERR_LIMIT if the API is full and the party has the most of it.
- */
-int request_take_seat(struct request *req, const char *party, struct error *err);
-/* How long from now it may go on without a seat, however steadily the client sends. */
-void request_allow_time(struct request *req, int64_t duration_s);
-
-/* Restarts the connection's timeout, so that time in which we blocked is not held against it. */
-void request_await_client(struct request *req);
-/* The same once the reply is sent, and gives the seat up. Keeping something leaves less time. */
-void request_await_next(struct request *req);
-
 /* Adds the parameters of a query or a form, which may be NULL, to `out`. One that holds a NUL is
  * an error, but the others are still added. */
 int form_parse(struct arena *arena, const char *text, struct pairs *out, struct error *err);

@@ -9,6 +9,7 @@
 #include "base/socket.h"
 #include "base/text.h"
 #include "http/certificates.h"
+#include "http/peer.h"
 #include "http/router.h"
 #include "http/tally.h"
 #include "metrics/metric.h"
@@ -32,20 +33,13 @@ static int fd_of(struct MHD_Connection *connection)
 }
 
 /* The library closes the socket only after it has told us. */
-static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+static void on_connection(void *app, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode event)
 {
-    struct app *app = context;
-    struct peer *peer = *state;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        *state = peer = xcalloc(1, sizeof *peer);
-        crowd_enter(&app->crowd, &peer->seat, fd_of(connection));
-        peer->seat.deadline = deadline_in(app->settings.head_timeout_s * 1000);
-        return;
-    }
-    crowd_leave(&app->crowd, &peer->seat);
-    keepsake_release(&peer->keepsake);
-    free(TAKE(*state));
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *state = peer_new(app, fd_of(connection));
+    else
+        peer_free(app, TAKE(*state));
 }
 
 /* The only callback that sees the target before it is unescaped. */
@@ -61,7 +55,7 @@ static void *request_new(void *app, const char *target, struct MHD_Connection *c
         .request_id = arena_strdup(&req->arena, id_new().text),
         .client_fd = fd_of(connection),
     };
-    request_allow_time(req, req->call.app->settings.head_timeout_s);
+    peer_allow_time(req, req->call.app->settings.head_timeout_s);
     req->call.app->requests_begun++;
     log_set_request(req->call.request_id);
     return req;
@@ -76,7 +70,7 @@ static void request_free(UNUSED void *context, UNUSED struct MHD_Connection *con
     if (how != MHD_REQUEST_TERMINATED_COMPLETED_OK && req->status != 101 && !req->failure.code)
         error_format(&req->failure, ERR_CANCELLED, "the client hung up");
     if (how == MHD_REQUEST_TERMINATED_COMPLETED_OK && req->status != 101)
-        request_await_next(req);
+        peer_await_next(req);
     request_tally(req);
     call_finish(&req->call, req->failure.code ? &req->failure : NULL);
     log_set_request(NULL);
@@ -121,7 +115,7 @@ static int seat_tenant(struct request *req, struct error *err)
     /* Whoever got in without a credential must not spend the share of the sandbox's owner. */
     const struct caller *caller = &req->call.caller;
     const char *party = caller->key_id ? caller->tenant_id : req->call.sandbox_id;
-    return party ? request_take_seat(req, party, err) : 0;
+    return party ? peer_take_seat(req, party, err) : 0;
 }
 
 static int begin(struct request *req, struct error *err)
@@ -162,7 +156,7 @@ static bool refuses_head(struct request *req)
  */
 static enum MHD_Result on_headers(struct request *req)
 {
-    request_allow_time(req, req->call.app->settings.client_timeout_s);
+    peer_allow_time(req, req->call.app->settings.client_timeout_s);
     if (refuses_head(req))
         return send_reply(req);
     struct error err;
@@ -231,7 +225,7 @@ static enum MHD_Result on_event(UNUSED void *context, UNUSED struct MHD_Connecti
         req->method = arena_strdup(&req->arena, method);
         result = on_headers(req);
     }
-    request_await_client(req);
+    peer_await_client(req);
     return result;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "http/peer.h"
 #include "http/reply.h"
 #include "preview/response.h"
 #include "preview/rewrite.h"
@@ -194,7 +195,7 @@ static int redirect_without_token(struct request *req)
 int proxy_begin(struct request *req, const struct destination *destination, struct error *err)
 {
     struct visit *visit = visit_begin(req, destination, err);
-    if (!visit || request_take_seat(req, destination->sandbox_id ?: destination->slug, err) < 0)
+    if (!visit || peer_take_seat(req, destination->sandbox_id ?: destination->slug, err) < 0)
         return -1;
     if (should_redirect(req, visit))
         return redirect_without_token(req);

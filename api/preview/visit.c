@@ -5,6 +5,7 @@
 #include "base/id.h"
 #include "base/text.h"
 #include "http/address.h"
+#include "http/peer.h"
 #include "http/reply.h"
 #include "preview/rewrite.h"
 #include "service/port.h"
@@ -128,7 +129,7 @@ struct visit *visit_begin(struct request *req, const struct destination *destina
     const char *key = destination->slug ? destination->slug
                                         : arena_printf(&req->arena, "%u-%s", destination->port,
                                                        destination->sandbox_id);
-    struct visit *visit = request_kept(req, visit_free);
+    struct visit *visit = peer_kept(req, visit_free);
     if (visit && text_equal(visit->key, key) && is_waiting(visit->upstream)) {
         visit->is_reused = true;
         return check_token(req, visit->tokens, err) < 0 ? NULL : visit;
@@ -136,7 +137,7 @@ struct visit *visit_begin(struct request *req, const struct destination *destina
 
     visit = xcalloc(1, sizeof *visit);
     visit->key = arena_strdup(&visit->arena, key);
-    request_keep(req, visit, visit_free);
+    peer_keep(req, visit, visit_free);
     if (connect_afresh(req, destination, visit, err) == 0)
         return visit;
     visit_drop_upstream(visit);
