@@ -133,14 +133,6 @@ static void append_end(struct buffer *out, const struct error *failure)
     out->data[start] = FLAG_END;
 }
 
-static int reply_copy(struct request *req, unsigned status, const char *type,
-                      const struct buffer *body)
-{
-    return reply_bytes(
-        req, status, type,
-        (struct bytes){ arena_memdup(&req->arena, body->data, body->len), body->len });
-}
-
 int connect_reply_empty(struct request *req)
 {
     if (!is_stream(req))
@@ -148,7 +140,7 @@ int connect_reply_empty(struct request *req)
     auto_buffer struct buffer body = { 0 };
     envelope_append(&body, "{}");
     append_end(&body, NULL);
-    return reply_copy(req, 200, STREAM_TYPE, &body);
+    return reply_buffer(req, 200, STREAM_TYPE, &body);
 }
 
 /* A stream reports in its last frame, but a caller who was never let in gets a plain status. */
@@ -157,10 +149,10 @@ void connect_reply_error(struct request *req, const struct error *err)
     auto_buffer struct buffer body = { 0 };
     if (req->args && is_stream(req)) {
         append_end(&body, err);
-        reply_copy(req, 200, STREAM_TYPE, &body);
+        reply_buffer(req, 200, STREAM_TYPE, &body);
     } else {
         append_error(&body, err);
-        reply_copy(req, error_form(err->code)->http_status, "application/json", &body);
+        reply_buffer(req, error_form(err->code)->http_status, "application/json", &body);
     }
 }
 
@@ -168,9 +160,6 @@ struct event_stream {
     struct request *req;
     struct event_source source;
     int64_t keepalive_ms, deadline;
-    struct buffer pending;
-    size_t sent;
-    bool has_ended;
 };
 
 /* The SDKs take only an aborted connection as the sign to ask whether the sandbox still runs. */
@@ -179,47 +168,31 @@ static bool is_fatal(enum error_code code)
     return code == ERR_GONE || code == ERR_PAUSED || code == ERR_CLOSED || code == ERR_CANCELLED;
 }
 
-static int await_events(struct event_stream *stream, struct error *err)
+static int await_events(struct event_stream *stream, struct buffer *out, struct error *err)
 {
     if (deadline_left_ms(stream->deadline) == 0)
         return error_set(err, ERR_TIMEOUT, "the stream has reached its timeout");
     int64_t deadline = MIN(deadline_in(stream->keepalive_ms), stream->deadline);
-    int result = stream->source.next(stream->source.context, deadline, &stream->pending, err);
-    if (result == 0 && stream->pending.len == 0)
-        envelope_append(&stream->pending, stream->source.keepalive);
+    int result = stream->source.next(stream->source.context, deadline, out, err);
+    if (result == 0 && out->len == 0)
+        envelope_append(out, stream->source.keepalive);
     return result;
 }
 
-static int refill(struct event_stream *stream, struct error *err)
-{
-    buffer_consume(&stream->pending, stream->sent);
-    stream->sent = 0;
-    int result = await_events(stream, err);
-    if (result < 0 && is_fatal(err->code))
-        return -1;
-    if (result < 0)
-        stream->req->failure = *err;
-    if (result != 0) {
-        append_end(&stream->pending, result < 0 ? err : NULL);
-        stream->has_ended = true;
-    }
-    return 0;
-}
-
-static ssize_t read_stream(void *context, char *data, size_t capacity, struct error *err)
+static int feed_events(void *context, struct buffer *out, struct error *err)
 {
     struct event_stream *stream = context;
-    if (stream->sent == stream->pending.len && !stream->has_ended && refill(stream, err) < 0)
-        return -1;
-    size_t len = MIN(capacity, stream->pending.len - stream->sent);
-    memcpy(data, stream->pending.data + stream->sent, len);
-    stream->sent += len;
-    return (ssize_t)len;
-}
-
-static void release(void *stream)
-{
-    buffer_release(&((struct event_stream *)stream)->pending);
+    if (stream->source.first) {
+        envelope_append(out, TAKE(stream->source.first));
+        return 0;
+    }
+    int result = await_events(stream, out, err);
+    if (result == 0 || (result < 0 && is_fatal(err->code)))
+        return result;
+    if (result < 0)
+        stream->req->failure = *err;
+    append_end(out, result < 0 ? err : NULL);
+    return 1;
 }
 
 static int64_t keepalive_ms_of(const struct request *req)
@@ -240,9 +213,5 @@ int connect_reply_stream(struct request *req, struct event_source source)
         keepalive_ms_of(req),
         source.timeout_ms ? deadline_in(source.timeout_ms) : NO_DEADLINE,
     };
-    arena_defer(&req->arena, release, stream);
-    envelope_append(&stream->pending, source.first);
-    reply_header(req, "X-Accel-Buffering", "no");
-    return reply_stream(req, 200, STREAM_TYPE, REPLY_SIZE_UNKNOWN,
-                        (struct download){ read_stream, stream });
+    return reply_feed(req, STREAM_TYPE, (struct feed){ feed_events, stream });
 }

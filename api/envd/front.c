@@ -23,10 +23,7 @@ const char *envd_user(const struct request *req)
 
 int envd_reply(struct request *req, struct buffer *json)
 {
-    size_t len = json->len;
-    char *text = buffer_take(json);
-    arena_defer(&req->arena, free, text);
-    return reply_bytes(req, 200, "application/json", (struct bytes){ text, len });
+    return reply_buffer(req, 200, "application/json", json);
 }
 
 /* Asks the node, which knows of an end or a pause before the database does. */

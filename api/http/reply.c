@@ -1,5 +1,7 @@
 #include "http/reply.h"
 
+#include <string.h>
+
 #include "http/peer.h"
 
 #define STREAM_BLOCK_SIZE (256 * KIB)
@@ -38,6 +40,15 @@ int reply_bytes(struct request *req, unsigned status, const char *content_type, 
         MHD_create_response_from_buffer(body.len, (void *)body.data, MHD_RESPMEM_PERSISTENT));
 }
 
+int reply_buffer(struct request *req, unsigned status, const char *content_type,
+                 struct buffer *body)
+{
+    size_t len = body->len;
+    char *data = buffer_take(body);
+    arena_defer(&req->arena, free, data);
+    return reply_bytes(req, status, content_type, (struct bytes){ data, len });
+}
+
 int reply_json(struct request *req, unsigned status, json_t *body)
 {
     return reply_bytes(req, status, "application/json", json_render(&req->arena, body));
@@ -64,6 +75,45 @@ int reply_stream(struct request *req, unsigned status, const char *content_type,
     return reply_typed(
         req, status, content_type,
         MHD_create_response_from_callback(size, block_size, read_download, req, NULL));
+}
+
+struct feed_reader {
+    struct feed feed;
+    struct buffer pending;
+    size_t sent;
+    bool has_ended;
+};
+
+static ssize_t read_feed(void *context, char *data, size_t capacity, struct error *err)
+{
+    struct feed_reader *reader = context;
+    while (reader->sent == reader->pending.len && !reader->has_ended) {
+        buffer_consume(&reader->pending, reader->sent);
+        reader->sent = 0;
+        int result = reader->feed.next(reader->feed.context, &reader->pending, err);
+        if (result < 0)
+            return -1;
+        reader->has_ended = result > 0;
+    }
+    size_t len = MIN(capacity, reader->pending.len - reader->sent);
+    memcpy(data, buffer_text(&reader->pending) + reader->sent, len);
+    reader->sent += len;
+    return (ssize_t)len;
+}
+
+static void release_feed(void *reader)
+{
+    buffer_release(&((struct feed_reader *)reader)->pending);
+}
+
+int reply_feed(struct request *req, const char *content_type, struct feed feed)
+{
+    struct feed_reader *reader = ARENA_NEW(&req->arena, struct feed_reader, 1);
+    reader->feed = feed;
+    arena_defer(&req->arena, release_feed, reader);
+    reply_header(req, "X-Accel-Buffering", "no");
+    return reply_stream(req, 200, content_type, REPLY_SIZE_UNKNOWN,
+                        (struct download){ read_feed, reader });
 }
 
 json_t *error_json(const struct error *err)

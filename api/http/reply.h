@@ -11,11 +11,24 @@ void reply_header(struct request *req, const char *name, const char *value);
 int reply_empty(struct request *req, unsigned status);
 /* Borrows the body. */
 int reply_bytes(struct request *req, unsigned status, const char *content_type, struct bytes body);
+/* Takes the buffer's contents. */
+int reply_buffer(struct request *req, unsigned status, const char *content_type,
+                 struct buffer *body);
 /* Takes the reference. */
 int reply_json(struct request *req, unsigned status, json_t *body);
 /* `content_type` may be NULL. */
 int reply_stream(struct request *req, unsigned status, const char *content_type, uint64_t size,
                  struct download download);
+
+/* Produces a reply in whole events. */
+struct feed {
+    /* Blocks, and appends any number of them. Returns 1 after the last, else 0; -1 aborts. */
+    int (*next)(void *context, struct buffer *out, struct error *err);
+    void *context;
+};
+
+/* A stream with status 200, which proxies are asked not to hold back. */
+int reply_feed(struct request *req, const char *content_type, struct feed feed);
 /* For the rare reply that the others cannot make. Takes the response. */
 int reply_with(struct request *req, unsigned status, struct MHD_Response *response);
 

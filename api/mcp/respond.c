@@ -15,16 +15,11 @@ struct response {
     struct errand *errand;
     struct mcp_answer answer; /* the worker's, until the errand has ended */
     int64_t next_beat, beats;
-    struct buffer events;
-    size_t sent;
-    bool is_complete;
 };
 
 static void release(void *context)
 {
-    struct response *response = context;
-    json_decref(response->answer.body);
-    buffer_release(&response->events);
+    json_decref(((struct response *)context)->answer.body);
 }
 
 static void find_answer(void *context, struct call *call, struct errand *errand)
@@ -34,56 +29,42 @@ static void find_answer(void *context, struct call *call, struct errand *errand)
 }
 
 /* Takes the reference. */
-static void add_event(struct response *response, json_t *message)
+static void add_event(struct buffer *out, json_t *message)
 {
     auto_arena struct arena arena = { 0 };
     struct bytes text = json_render(&arena, message);
-    buffer_puts(&response->events, "event: message\ndata: ");
-    buffer_append(&response->events, text.data, text.len);
-    buffer_puts(&response->events, "\n\n");
+    buffer_puts(out, "event: message\ndata: ");
+    buffer_append(out, text.data, text.len);
+    buffer_puts(out, "\n\n");
 }
 
-static void add_beat(struct response *response)
+static void add_beat(struct response *response, struct buffer *out)
 {
     const struct mcp_request *request = response->request;
     struct news news = errand_news(response->errand);
     if (request->progress_token)
-        add_event(response, mcp_progress(request, ++response->beats, news.text));
+        add_event(out, mcp_progress(request, ++response->beats, news.text));
     else
-        buffer_puts(&response->events, ": working\n\n");
+        buffer_puts(out, ": working\n\n");
     response->next_beat =
         deadline_in(request->progress_token ? PROGRESS_INTERVAL_MS : COMMENT_INTERVAL_MS);
 }
 
-static void await_event(struct response *response)
-{
-    response->is_complete = errand_wait(response->errand, response->next_beat);
-    if (!response->is_complete)
-        add_beat(response);
-    else if (response->answer.body && !errand_was_cancelled(response->errand))
-        add_event(response, TAKE(response->answer.body));
-}
-
-static ssize_t read_events(void *context, char *data, size_t capacity, UNUSED struct error *err)
+static int feed_events(void *context, struct buffer *out, UNUSED struct error *err)
 {
     struct response *response = context;
-    if (response->sent == response->events.len && !response->is_complete) {
-        buffer_consume(&response->events, response->sent);
-        response->sent = 0;
-        await_event(response);
-    }
-    size_t len = MIN(capacity, response->events.len - response->sent);
-    memcpy(data, buffer_text(&response->events) + response->sent, len);
-    response->sent += len;
-    return (ssize_t)len;
+    bool has_ended = errand_wait(response->errand, response->next_beat);
+    if (!has_ended)
+        add_beat(response, out);
+    else if (response->answer.body && !errand_was_cancelled(response->errand))
+        add_event(out, TAKE(response->answer.body));
+    return has_ended;
 }
 
 static int reply_events(struct request *req, struct response *response)
 {
     reply_header(req, "Cache-Control", "no-cache");
-    reply_header(req, "X-Accel-Buffering", "no");
-    return reply_stream(req, 200, EVENT_STREAM, REPLY_SIZE_UNKNOWN,
-                        (struct download){ read_events, response });
+    return reply_feed(req, EVENT_STREAM, (struct feed){ feed_events, response });
 }
 
 static int reply_answer(struct request *req, const struct mcp_request *request,

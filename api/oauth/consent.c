@@ -1,7 +1,5 @@
 #include "oauth/consent.h"
 
-#include <string.h>
-
 #include "base/encoding.h"
 #include "http/reply.h"
 #include "oauth/uri.h"
@@ -64,8 +62,7 @@ static int reply_html(struct request *req, unsigned status, struct buffer *page)
                  "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'");
     reply_header(req, "X-Frame-Options", "DENY");
     reply_header(req, "Referrer-Policy", "same-origin");
-    struct bytes html = { arena_memdup(&req->arena, page->data, page->len), page->len };
-    return reply_bytes(req, status, "text/html; charset=utf-8", html);
+    return reply_buffer(req, status, "text/html; charset=utf-8", page);
 }
 
 int consent_reply(struct request *req, unsigned status, const struct grant *asked,
