@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "core/field_json.h"
 #include "envd/media.h"
+#include "http/path.h"
 
 #define STREAM_TYPE "application/connect+json"
 #define FLAG_END 0x02
@@ -19,8 +20,8 @@
 
 bool connect_is_call(const struct request *req)
 {
-    return text_after(req->path, "/process.Process/") ||
-           text_after(req->path, "/filesystem.Filesystem/");
+    return path_is("/process.Process/*", req->path) ||
+           path_is("/filesystem.Filesystem/*", req->path);
 }
 
 static bool is_stream(const struct request *req)

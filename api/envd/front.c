@@ -5,6 +5,7 @@
 #include "envd/connect.h"
 #include "envd/routes.h"
 #include "http/address.h"
+#include "http/path.h"
 #include "service/command.h"
 #include "service/link.h"
 #include "wire/guest.h"
@@ -85,8 +86,8 @@ static bool claims(struct request *req)
     struct port_address address = address_of_request(req);
     if (address.sandbox_id)
         return address.port == GUEST_PORT;
-    return connect_is_call(req) || text_equal(req->path, "/files") ||
-           text_equal(req->path, "/health") || text_equal(req->path, "/envs");
+    return connect_is_call(req) || path_is("/files", req->path) || path_is("/health", req->path) ||
+           path_is("/envs", req->path);
 }
 
 void envd_add_common_headers(struct request *req)

@@ -1,43 +1,10 @@
 #include "http/router.h"
 
 #include "base/clock.h"
-#include "base/encoding.h"
 #include "base/text.h"
 #include "core/field_json.h"
+#include "http/path.h"
 #include "service/region.h"
-
-static bool capture(struct arena *arena, const char *name, size_t name_len, const char *segment,
-                    size_t len, struct pairs *captures)
-{
-    auto_buffer struct buffer plain = { 0 };
-    if (len == 0 || !percent_decode(&plain, segment, len, false))
-        return false;
-    pairs_add(arena, captures, arena_memdup(arena, name, name_len),
-              arena_strdup(arena, plain.data));
-    return true;
-}
-
-/* Segments are split before they are unescaped: ids may hold an escaped slash. */
-static bool path_matches(struct arena *arena, const char *pattern, const char *path,
-                         struct pairs *captures)
-{
-    while (*pattern == '/' && *path == '/') {
-        pattern++;
-        path += strspn(path, "/");
-        if (text_equal(pattern, "*"))
-            return true;
-
-        size_t wanted = strcspn(pattern, "/"), given = strcspn(path, "/");
-        bool matches = *pattern == '{'
-                           ? capture(arena, pattern + 1, wanted - 2, path, given, captures)
-                           : wanted == given && strncmp(pattern, path, given) == 0;
-        if (!matches)
-            return false;
-        pattern += wanted;
-        path += given;
-    }
-    return (!*pattern || text_equal(pattern, "/*")) && !path[strspn(path, "/")];
-}
 
 /* Notes in `allowed` the methods that the path does take. */
 static bool search_front(struct request *req, const struct front *front, struct buffer *allowed)
@@ -53,7 +20,8 @@ static bool search_front(struct request *req, const struct front *front, struct 
                 req->captures = captures;
                 return true;
             }
-            buffer_printf(allowed, "%s%s", allowed->len ? ", " : "", route->method);
+            if (!text_lists(allowed->data, route->method, strlen(route->method)))
+                buffer_printf(allowed, "%s%s", allowed->len ? ", " : "", route->method);
         }
     }
     return false;
@@ -74,6 +42,12 @@ static int find_route(struct request *req, struct error *err)
         return error_set(err, ERR_NOT_FOUND, "there is no route %s %s", req->method, req->path);
     reply_header(req, "Allow", arena_strdup(&req->arena, allowed.data));
     return error_set(err, ERR_METHOD, "%s takes %s, not %s", req->path, allowed.data, req->method);
+}
+
+int router_find(struct request *req, struct error *err)
+{
+    bool is_readable = request_parse_target(req, err) == 0;
+    return find_route(req, err) == 0 && (is_readable || req->front->relays_query) ? 0 : -1;
 }
 
 static int decode_texts(struct request *req, const struct pairs *texts, struct error *err)
@@ -111,8 +85,7 @@ static int choose_region(struct request *req, struct error *err)
 int router_begin(struct request *req, struct error *err)
 {
     struct call *call = &req->call;
-    bool is_readable = request_parse_target(req, err) == 0;
-    if (find_route(req, err) < 0 || (!is_readable && !req->front->relays_query))
+    if (router_find(req, err) < 0)
         return -1;
     call->action = req->route->action;
     call->started_ms = clock_steady_ms();

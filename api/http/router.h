@@ -6,13 +6,12 @@
 enum body_handling {
     BODY_FIELDS,   /* a JSON object, or nothing; it and the query are decoded into `args` */
     BODY_WHOLE,    /* left in req->body; the query is decoded */
-    BODY_STREAMED, /* the handler runs first and sets req->upload, or replies; the query is decoded
-                    */
+    BODY_STREAMED, /* the handler gets the query first, and sets req->upload or replies */
 };
 
 struct route {
     const char *method; /* "*" is any; NULL ends the table */
-    const char *path; /* "{name}" takes one segment into the field of that name; a last "*", all */
+    const char *path;   /* a pattern of http/path.h, each of whose names is that of a field */
     const struct action *action;
     int (*handle)(struct request *req, void *args, struct error *err);
     unsigned status; /* of success, for OpenAPI */
@@ -38,7 +37,9 @@ struct front {
 /* All of them, in the order that they are asked; ends with NULL. Defined in fronts.c. */
 extern const struct front *const fronts[];
 
-/* Finds the route, authenticates, admits the call and decodes the query. */
+/* Sets the request's path, query, front, route and captures from its method and target. */
+int router_find(struct request *req, struct error *err);
+/* Does that, authenticates, admits the call and decodes the query. */
 int router_begin(struct request *req, struct error *err);
 /* Decodes the body, if that is the route's way, and the path; then runs the handler. */
 int router_handle(struct request *req, struct error *err);

@@ -65,6 +65,17 @@ def test_a_guests_bytes_are_served_as_a_download_to_any_origin(sandbox, envd):
 
 
 @sanitize
+def test_a_base_url_may_end_in_a_slash(cluster, sandbox, envd):
+    stranger = cluster.client(None)
+    sandbox.files.write("f", "signed")
+    query = sandbox.download_url("f").split("?")[1]
+    assert stranger.get(f"{cluster.url}//files?{query}").text == "signed"
+    assert stranger.options(f"{cluster.url}/{START}").status_code == 204
+    missing = envd.http.post(f"{cluster.url}//filesystem.Filesystem/Stat", json={"path": "none"})
+    assert missing.json()["code"] == "not_found"
+
+
+@sanitize
 def test_ranges(sandbox, envd):
     sandbox.files.write("digits", "0123456789")
 

@@ -40,7 +40,7 @@ fuzz_folder(wire)
 fuzz_folder(blob blob.c folder.c index.c s3.c s3_reply.c)
 fuzz_folder(api core/scope.c core/field.c core/field_json.c core/json.c envd/connect.c envd/entry.c envd/gunzip.c
                 envd/media.c envd/multipart.c envd/signature.c http/address.c http/origin.c
-                http/request.c mcp/excerpt.c mcp/named/mappings.c oauth/uri.c preview/response.c
+                http/path.c http/reply.c http/request.c http/router.c mcp/excerpt.c mcp/named/mappings.c oauth/uri.c preview/response.c
                 preview/rewrite.c service/paging.c service/port.c service/region.c)
 fuzz_folder(egress dns.c gate.c hello.c lookup.c request.c resolvers.c rules_file.c)
 fuzz_folder(net packet.c)
