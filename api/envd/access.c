@@ -1,9 +1,6 @@
 #include "envd/access.h"
 
-#include <strings.h>
-
 #include "base/clock.h"
-#include "base/encoding.h"
 #include "base/id.h"
 #include "base/text.h"
 #include "envd/signature.h"
@@ -16,15 +13,11 @@
 
 static int read_user(struct request *req, const char **out, struct error *err)
 {
-    const char *header = request_header(req, "Authorization");
-    if (!header || strncasecmp(header, "Basic ", 6) != 0)
-        return 0;
-    auto_buffer struct buffer plain = { 0 };
-    bool valid = base64_decode(&plain, header + 6, strlen(header + 6));
-    size_t len = strcspn(buffer_text(&plain), ":");
-    if (!valid || len > MAX_USER_LEN || strlen(buffer_text(&plain)) != plain.len)
+    struct pair basic = { 0 };
+    int found = basic_parse(&req->arena, request_header(req, "Authorization"), &basic);
+    if (found < 0 || (found && strlen(basic.key) > MAX_USER_LEN))
         return error_set(err, ERR_UNAUTHENTICATED, "Authorization must be Basic, of '<user>:'");
-    *out = arena_memdup(&req->arena, plain.data, len);
+    *out = basic.key;
     return 0;
 }
 

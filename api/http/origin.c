@@ -59,14 +59,18 @@ static bool is_listed(const struct setting_list *origins, const char *origin)
     return false;
 }
 
+bool origin_is_host(const char *origin, const char *host)
+{
+    return host && strcasecmp(authority_of(origin), host) == 0;
+}
+
 int origin_check(const struct api_settings *settings, const char *host, const char *origin,
                  struct error *err)
 {
     if (host && !is_our_host(settings, host))
         return error_set(err, ERR_FORBIDDEN, "the host '%s' is not in the API's --allowed-hosts",
                          host);
-    if (!origin || (host && strcasecmp(authority_of(origin), host) == 0) ||
-        is_listed(&settings->allowed_origins, origin))
+    if (!origin || origin_is_host(origin, host) || is_listed(&settings->allowed_origins, origin))
         return 0;
     return error_set(err, ERR_FORBIDDEN, "the origin '%s' is not in the API's --allowed-origins",
                      origin);

@@ -3,6 +3,8 @@
 
 #include "core/app.h"
 
+/* Whether a page from `origin` was served by `host`, which may be NULL. */
+bool origin_is_host(const char *origin, const char *host);
 /*
  * ERR_FORBIDDEN unless `host` is a name of ours, and `origin` is that same host or a listed origin.
  * Either header may be NULL.

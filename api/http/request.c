@@ -62,6 +62,20 @@ bool request_wants_page(const struct request *req)
     return accept && strstr(accept, "text/html");
 }
 
+int basic_parse(struct arena *arena, const char *header, struct pair *out)
+{
+    if (!header || strncasecmp(header, "Basic ", 6) != 0)
+        return 0;
+    auto_buffer struct buffer plain = { 0 };
+    if (!base64_decode(&plain, header + 6, strlen(header + 6)) ||
+        strlen(buffer_text(&plain)) != plain.len)
+        return -1;
+    char *password = arena_strdup(arena, buffer_text(&plain));
+    const char *user = strsep(&password, ":");
+    *out = (struct pair){ user, password ?: "" };
+    return 1;
+}
+
 static const char *unescape(struct arena *arena, const char *text)
 {
     auto_buffer struct buffer plain = { 0 };

@@ -68,6 +68,9 @@ bool request_is_secure(const struct request *req);
 /* Whether a person is looking, through a browser. */
 bool request_wants_page(const struct request *req);
 
+/* An Authorization header, or NULL. Returns 1 and user and password, 0 unless it is Basic, or -1.
+ */
+int basic_parse(struct arena *arena, const char *header, struct pair *out);
 /* Adds the parameters of a query or a form, which may be NULL, to `out`. One that holds a NUL is
  * an error, but the others are still added. */
 int form_parse(struct arena *arena, const char *text, struct pairs *out, struct error *err);

@@ -1,7 +1,4 @@
 /* The token and revocation endpoints. */
-#include <strings.h>
-
-#include "base/encoding.h"
 #include "base/text.h"
 #include "oauth/exchange.h"
 #include "service/client.h"
@@ -9,28 +6,19 @@
 
 #define MAX_FORM (16 * KIB)
 
-/* The ids and secrets that we give out need no unescaping. */
-static void read_basic(struct request *req, const char **id, const char **secret)
-{
-    const char *header = request_header(req, "Authorization");
-    auto_buffer struct buffer decoded = { 0 };
-    if (!header || strncasecmp(header, "Basic ", 6) != 0 ||
-        !base64_decode(&decoded, header + 6, strlen(header + 6)))
-        return;
-    char *rest = arena_strdup(&req->arena, buffer_text(&decoded));
-    *id = strsep(&rest, ":");
-    *secret = rest;
-}
-
 /* Returns the id of the client that sent the form, or NULL. */
 static const char *read_form(struct request *req, struct pairs *form, struct error *err)
 {
     if (form_parse(&req->arena, buffer_text(&req->body), form, err) < 0 ||
         oauth_check_parameters(req, form, err) < 0)
         return NULL;
-    const char *id = pairs_get(form, "client_id"), *secret = pairs_get(form, "client_secret");
-    read_basic(req, &id, &secret);
-    return client_authenticate(&req->call, id, secret, err) < 0 ? NULL : id;
+    struct pair client = { pairs_get(form, "client_id"), pairs_get(form, "client_secret") };
+    /* The ids and secrets that we give out need no unescaping. */
+    if (basic_parse(&req->arena, request_header(req, "Authorization"), &client) < 0) {
+        error_format(err, ERR_UNAUTHENTICATED, "Authorization must be Basic, of '<id>:<secret>'");
+        return NULL;
+    }
+    return client_authenticate(&req->call, client.key, client.value, err) < 0 ? NULL : client.key;
 }
 
 static int read_redemption(struct request *req, const struct pairs *form, struct redemption *out,

@@ -1,10 +1,9 @@
 #include "preview/visit.h"
 
-#include <strings.h>
-
 #include "base/id.h"
 #include "base/text.h"
 #include "http/address.h"
+#include "http/origin.h"
 #include "http/peer.h"
 #include "http/reply.h"
 #include "preview/rewrite.h"
@@ -37,9 +36,8 @@ static bool is_one_of(const char *const tokens[2], const char *given)
  */
 static bool is_from_own_page(struct request *req)
 {
-    const char *origin = request_header(req, "Origin"), *host = request_header(req, "Host");
-    const char *authority = origin ? strstr(origin, "://") : NULL;
-    return !origin || (authority && host && strcasecmp(authority + 3, host) == 0);
+    const char *origin = request_header(req, "Origin");
+    return !origin || origin_is_host(origin, request_header(req, "Host"));
 }
 
 static int check_token(struct request *req, const char *const tokens[2], struct error *err)
