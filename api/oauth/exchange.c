@@ -4,10 +4,12 @@
 #include "http/origin.h"
 #include "oauth/uri.h"
 
+#define MAX_PARAMETERS 64
+
 const char *oauth_origin(struct request *req, struct error *err)
 {
-    const char *host = request_header(req, "Host");
-    if (!host || host[strcspn(host, "\"\\/?#@ ")]) {
+    const char *host = text_lower(arena_strdup(&req->arena, request_header(req, "Host") ?: ""));
+    if (!host_is_plain(host)) {
         error_format(err, ERR_INVALID, "the Host header is missing or malformed");
         return NULL;
     }
@@ -20,7 +22,7 @@ const char *oauth_origin(struct request *req, struct error *err)
         error_format(err, ERR_INVALID, "OAuth needs HTTPS, except on loopback");
         return NULL;
     }
-    return text_lower(arena_printf(&req->arena, "%s://%s", is_secure ? "https" : "http", host));
+    return arena_printf(&req->arena, "%s://%s", is_secure ? "https" : "http", host);
 }
 
 const char *oauth_error_name(const struct request *req, const struct error *err)
@@ -52,8 +54,6 @@ const char *oauth_parameter(const struct pairs *parameters, const char *name)
     const char *value = pairs_get(parameters, name);
     return text_is_empty(value) ? NULL : value;
 }
-
-#define MAX_PARAMETERS 64
 
 int oauth_check_parameters(struct request *req, const struct pairs *parameters, struct error *err)
 {

@@ -19,6 +19,11 @@ static size_t loopback_len(const char *authority)
     return 0;
 }
 
+bool host_is_plain(const char *host)
+{
+    return *host && !host[strspn(host, HOST_CHARACTERS)];
+}
+
 bool host_is_loopback(const char *host)
 {
     auto_free char *name = xmemdup(host, strcspn(host, ":"));

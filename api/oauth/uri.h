@@ -4,6 +4,7 @@
 #include "base/settings.h"
 
 /* `host` may end in a port. */
+bool host_is_plain(const char *host);
 bool host_is_loopback(const char *host);
 
 /* HTTPS, HTTP to loopback, or one of an app's own `schemes`. */

@@ -38,6 +38,14 @@ class TestFlow:
         assert app.http.get(well_known, headers={"Host": "other.test"}).status_code == 403
         assert "HTTPS" in app.http.get(well_known, headers={"Host": "203.0.113.9"}).text
 
+    def test_the_issuer_is_a_plain_host_in_lower_case(self, app):
+        def describe(host):
+            return app.http.get("/.well-known/oauth-authorization-server", headers={"Host": host})
+
+        assert describe("LocalHost:1").json()["issuer"] == "http://localhost:1"
+        for host in (b"localhost:\xff", b"localhost:1<", b"localhost:1/x"):
+            assert "malformed" in describe(host).json()["error_description"]
+
     def test_a_code_is_good_once_and_for_its_own_request(self, cluster, app):
         code = app.answer()["code"]
         for change in (
@@ -130,6 +138,7 @@ class TestFlow:
         secret = app.registered["client_secret"]
         code = app.answer()["code"]
         assert refusal(app.redeem(code)) == (401, "invalid_client")
+        assert "must be Basic" in app.redeem(code, auth=(app.id, secret + "\0")).text
         tokens = app.redeem(code, auth=(app.id, secret)).json()
 
         form = {"token": tokens["refresh_token"], "client_id": app.id, "client_secret": secret}
