@@ -55,9 +55,12 @@ static json_t *supported_versions(void)
     return versions;
 }
 
+/* NULL also for one with a NUL, or a name could mean one thing to a gateway and another to us. */
 static const char *text_at(const json_t *object, const char *key)
 {
-    return json_string_value(json_object_get(object, key));
+    const json_t *value = json_object_get(object, key);
+    const char *text = json_string_value(value);
+    return text && strlen(text) == json_string_length(value) ? text : NULL;
 }
 
 static struct mcp_answer failure(json_t *id, unsigned http_status, enum rpc_code code,
@@ -230,9 +233,11 @@ static struct mcp_answer answer_request(const struct exchange *exchange)
         arena_printf(exchange->call->arena, "there is no method '%.64s'", exchange->method));
 }
 
-static bool is_id(const json_t *value)
+/* NULL unless it is a string or a whole number. */
+static json_t *id_at(const json_t *object, const char *key)
 {
-    return json_is_string(value) || json_is_integer(value);
+    json_t *id = json_object_get(object, key);
+    return json_is_string(id) || json_is_integer(id) ? id : NULL;
 }
 
 static json_t *meta_at(const json_t *message, const char *key)
@@ -256,9 +261,9 @@ static const char *handle_of(struct arena *arena, const struct mcp_headers *head
 static struct mcp_answer take_notification(const struct exchange *exchange)
 {
     struct call *call = exchange->call;
-    json_t *id = json_object_get(exchange->params, "requestId");
+    json_t *id = id_at(exchange->params, "requestId");
     struct error err;
-    if (text_equal(exchange->method, "notifications/cancelled") && is_id(id) &&
+    if (text_equal(exchange->method, "notifications/cancelled") && id &&
         pending_call_cancel(call, handle_of(call->arena, &exchange->headers, id), &err) < 0)
         log_warn("a cancellation was lost: %s", err.message);
     return (struct mcp_answer){ 202 };
@@ -267,7 +272,7 @@ static struct mcp_answer take_notification(const struct exchange *exchange)
 static struct mcp_answer answer_message(struct exchange exchange, json_t *message)
 {
     json_t *id = json_object_get(message, "id");
-    exchange.id = is_id(id) ? id : NULL;
+    exchange.id = id_at(message, "id");
     exchange.method = text_at(message, "method");
     exchange.params = json_object_get(message, "params");
     exchange.meta = json_object_get(exchange.params, "_meta");
@@ -303,7 +308,7 @@ static struct mcp_answer answer_batch(struct exchange exchange, json_t *messages
         json_t *response = answer_message(exchange, json_array_get(messages, i)).body;
         if (!response)
             continue;
-        len += json_dumpb(response, NULL, 0, JSON_COMPACT);
+        len += json_rendered_len(response);
         json_array_append_new(responses, response);
     }
     return json_array_size(responses) ? (struct mcp_answer){ 200, json_incref(responses) }
@@ -315,7 +320,7 @@ bool mcp_read(struct call *call, struct bytes body, struct mcp_request *request,
 {
     struct error err;
     json_t *input = json_parse(call->arena, body, &err);
-    json_t *id = json_object_get(input, "id");
+    json_t *id = id_at(input, "id");
     size_t members = json_array_size(input);
     if (call_spend(call, members > 1 && members <= MAX_BATCH ? (int64_t)members : 1, &err) < 0) {
         *refusal = failure(id, error_form(err.code)->http_status, REFUSED, err.message);
@@ -329,7 +334,7 @@ bool mcp_read(struct call *call, struct bytes body, struct mcp_request *request,
     request->input = input;
     request->runs_tools = members > 0 || text_equal(text_at(input, "method"), "tools/call");
     request->hang_up_cancels = is_modern(&request->headers, input);
-    if (is_id(id) && !request->hang_up_cancels)
+    if (id && !request->hang_up_cancels)
         request->handle = handle_of(call->arena, &request->headers, id);
     json_t *token = meta_at(input, "progressToken");
     request->progress_token = json_is_string(token) || json_is_number(token) ? token : NULL;
@@ -353,6 +358,6 @@ json_t *mcp_progress(const struct mcp_request *request, int64_t count, const cha
 
 json_t *mcp_cancellation(const struct mcp_request *request)
 {
-    json_t *id = json_object_get(request->input, "id");
+    json_t *id = id_at(request->input, "id");
     return failure(id, 0, CANCELLED, "the request was cancelled").body;
 }

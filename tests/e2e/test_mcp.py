@@ -52,10 +52,13 @@ class TestEnvelope:
             {"id": 1, "method": "ping"},
             message("ping", None),
             message("ping", 1.5),
+            message("ping\0pong"),
         ):
             assert refusal(api.post("/mcp", json=body)) == (400, -32600), body
         assert refusal(api.post("/mcp", json=message("server/discover"))) == (200, -32601)
         assert refusal(api.post("/mcp", json=message("tools/call", name="nope"))) == (200, -32602)
+        disguised = message("tools/call", name="sandboxes_list\0")
+        assert refusal(api.post("/mcp", json=disguised)) == (200, -32602)
 
     def test_notifications_and_batches(self, api):
         notice = {"jsonrpc": "2.0", "method": "notifications/initialized"}
