@@ -22,7 +22,7 @@ int64_t job_deadline(const struct call *call, int64_t wait_s)
     return MAX(call->started_ms + 1000 * wait_s, deadline_in(LEAST_WAIT_MS));
 }
 
-static int parse_cursor(const char *cursor, uint64_t offsets[2], struct error *err)
+int job_cursor_parse(const char *cursor, uint64_t offsets[2], struct error *err)
 {
     auto_free char *copy = xstrdup(text_equal(cursor, "0") ? "0:0" : cursor);
     char *second = copy;
@@ -144,7 +144,7 @@ int job_follow(struct call *call, struct sandbox *sandbox, const char *job_id, c
 {
     bool as_page = !text_is_empty(cursor);
     struct attach_options options = { .follow = wait_s > 0 };
-    if (as_page && parse_cursor(cursor, options.offsets, err) < 0)
+    if (as_page && job_cursor_parse(cursor, options.offsets, err) < 0)
         return -1;
     struct attachment *attachment =
         command_attach(call, sandbox, (struct job_ref){ job_id }, options, err);

@@ -39,6 +39,8 @@ struct job_order {
  */
 int job_run(struct call *call, struct sandbox *sandbox, struct job_order order,
             struct job_report *out, struct error *err);
+/* The offsets, by Guest__Stream, that a report's cursor or "0" stands for. */
+int job_cursor_parse(const char *cursor, uint64_t offsets[2], struct error *err);
 /* With a cursor, one page from there; without, both ends. A `wait_s` of 0 reads what there is. */
 int job_follow(struct call *call, struct sandbox *sandbox, const char *job_id, const char *cursor,
                int64_t wait_s, struct job_report *out, struct error *err);

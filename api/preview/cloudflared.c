@@ -85,7 +85,7 @@ static void take_line(struct cloudflared *process, char *line)
     char *end = host + strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789.-");
     bool stands_alone = *end == ' ' || !*end;
     *end = '\0';
-    if (stands_alone && text_ends_with(host, QUICK_DOMAIN))
+    if (stands_alone && text_ends_with(host, QUICK_DOMAIN) && strlen(url) < sizeof process->url)
         text_copy(process->url, sizeof process->url, url);
 }
 

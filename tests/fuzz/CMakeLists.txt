@@ -41,9 +41,10 @@ fuzz_folder(blob blob.c folder.c index.c s3.c s3_reply.c)
 fuzz_folder(api core/field.c core/field_json.c core/field_schema.c core/json.c core/scope.c
                 envd/connect.c envd/entry.c envd/gunzip.c envd/media.c envd/multipart.c
                 envd/signature.c http/address.c http/origin.c http/path.c http/reply.c
-                http/request.c http/router.c mcp/excerpt.c mcp/named/mappings.c mcp/protocol.c
-                mcp/shape.c mcp/tool.c oauth/uri.c preview/response.c preview/rewrite.c
-                service/paging.c service/port.c service/region.c)
+                http/request.c http/router.c mcp/excerpt.c mcp/fleet/clone.c mcp/job_report.c
+                mcp/named/mappings.c mcp/protocol.c mcp/shape.c mcp/tool.c oauth/uri.c
+                preview/cloudflared.c preview/response.c preview/rewrite.c service/paging.c
+                service/port.c service/region.c)
 fuzz_folder(egress dns.c gate.c hello.c lookup.c request.c resolvers.c rules_file.c)
 fuzz_folder(net packet.c)
 fuzz_folder(node agent/journal.c agent/seal.c agent/slots.c artifact/manifest.c build/probe.c
