@@ -203,3 +203,18 @@ json_t *job_output(const struct job_report *report, Guest__Stream stream)
 {
     return json_of_bytes(report->output[stream].data, report->output[stream].len);
 }
+
+json_t *job_report_view(json_t *view, const struct job_report *report, const char *next)
+{
+    const struct member members[] = {
+        { "exit_code", job_exit_code(report->job) },
+        { "killed_because", job_killed_because(report->job) },
+        { "stdout", job_output(report, GUEST__STREAM__STDOUT) },
+        { "stderr", job_output(report, GUEST__STREAM__STDERR) },
+        { "truncated", json_boolean(report->is_cut) },
+        { "cursor", json_string(report->cursor) },
+        { "next", json_of_text(next) },
+    };
+    json_object_update_new(view, json_of_members(members, ARRAY_LEN(members)));
+    return view;
+}

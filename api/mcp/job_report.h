@@ -48,6 +48,16 @@ int job_follow(struct call *call, struct sandbox *sandbox, const char *job_id, c
 int job_signal(struct call *call, struct sandbox *sandbox, const char *job_id, const char *name,
                struct error *err);
 
+/* What the results of tools that follow a job by its id end with. */
+/* clang-format off */
+#define JOB_REPORT_SHAPE                                                                           \
+    { "exit_code", SHAPE_INT, NULLABLE }, { "killed_because", SHAPE_TEXT, OPTIONAL },              \
+    { "stdout", SHAPE_TEXT }, { "stderr", SHAPE_TEXT }, { "truncated", SHAPE_BOOL },               \
+    { "cursor", SHAPE_TEXT }, { "next", SHAPE_TEXT, OPTIONAL }
+/* clang-format on */
+/* Adds those to `view`, and returns it. `next` may be NULL. */
+json_t *job_report_view(json_t *view, const struct job_report *report, const char *next);
+
 /* New references. The first is null while it runs; the second NULL unless a limit ended it. */
 json_t *job_exit_code(const Guest__Job *job);
 json_t *job_killed_because(const Guest__Job *job);

@@ -40,13 +40,7 @@ static const struct shape process_shape[] = {
     { "process_id", SHAPE_TEXT },
     { "state", SHAPE_TEXT },
     { "started_at", SHAPE_INT },
-    { "exit_code", SHAPE_INT, NULLABLE },
-    { "killed_because", SHAPE_TEXT, OPTIONAL },
-    { "stdout", SHAPE_TEXT },
-    { "stderr", SHAPE_TEXT },
-    { "truncated", SHAPE_BOOL },
-    { "cursor", SHAPE_TEXT },
-    { "next", SHAPE_TEXT, OPTIONAL },
+    JOB_REPORT_SHAPE,
     { 0 },
 };
 
@@ -64,15 +58,8 @@ static json_t *view_process(const struct job_report *report)
         { "process_id", json_of_text(report->job->id) },
         { "state", job_state(report->job) },
         { "started_at", json_integer(report->job->started_ms) },
-        { "exit_code", job_exit_code(report->job) },
-        { "killed_because", job_killed_because(report->job) },
-        { "stdout", job_output(report, GUEST__STREAM__STDOUT) },
-        { "stderr", job_output(report, GUEST__STREAM__STDERR) },
-        { "truncated", json_boolean(report->is_cut) },
-        { "cursor", json_string(report->cursor) },
-        { "next", json_of_text(advice(report)) },
     };
-    return json_of_members(members, ARRAY_LEN(members));
+    return job_report_view(json_of_members(members, ARRAY_LEN(members)), report, advice(report));
 }
 
 static json_t *start(struct call *call, const struct process_args *args, int64_t wait_s,

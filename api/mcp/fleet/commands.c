@@ -26,13 +26,7 @@ static const struct shape report_shape[] = {
     { "sandbox_id", SHAPE_TEXT },
     { "job_id", SHAPE_TEXT },
     { "status", SHAPE_TEXT },
-    { "exit_code", SHAPE_INT, NULLABLE },
-    { "killed_because", SHAPE_TEXT, OPTIONAL },
-    { "stdout", SHAPE_TEXT },
-    { "stderr", SHAPE_TEXT },
-    { "truncated", SHAPE_BOOL },
-    { "cursor", SHAPE_TEXT },
-    { "next", SHAPE_TEXT, OPTIONAL },
+    JOB_REPORT_SHAPE,
     { 0 },
 };
 
@@ -52,15 +46,8 @@ static json_t *view_report(const struct sandbox *sandbox, const struct job_repor
         { "sandbox_id", json_string(sandbox->id) },
         { "job_id", json_of_text(report->job->id) },
         { "status", job_state(report->job) },
-        { "exit_code", job_exit_code(report->job) },
-        { "killed_because", job_killed_because(report->job) },
-        { "stdout", job_output(report, GUEST__STREAM__STDOUT) },
-        { "stderr", job_output(report, GUEST__STREAM__STDERR) },
-        { "truncated", json_boolean(report->is_cut) },
-        { "cursor", json_string(report->cursor) },
-        { "next", json_of_text(advice(report)) },
     };
-    return json_of_members(members, ARRAY_LEN(members));
+    return job_report_view(json_of_members(members, ARRAY_LEN(members)), report, advice(report));
 }
 
 static const struct field exec_fields[] = {
