@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 
+#define MAX_RESPONSE_HEAD (64 * KIB)
 #define MAX_HEADERS 256 /* each is compared with all the others */
 
 /* A head is parsed in one piece, so names and values come whole, but for folded lines. */

@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "base/pairs.h"
 
-#define MAX_RESPONSE_HEAD (64 * KIB)
-
 /* Set `arena` and `is_to_head`, and zero the rest. */
 struct response {
     struct arena *arena;

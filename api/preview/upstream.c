@@ -64,8 +64,12 @@ int upstream_start_tls(struct upstream *upstream, const struct call *call, struc
     return 0;
 }
 
-int upstream_settle(struct upstream *upstream, ssize_t result, const struct call *call,
-                    struct error *err)
+/*
+ * Takes what a read from the channel returned, and waits if that would have blocked. Returns 0 if
+ * it is worth reading again or the result stands, and -1 if the connection broke or was revoked.
+ */
+static int settle(struct upstream *upstream, ssize_t result, const struct call *call,
+                  struct error *err)
 {
     /* A socket that was cut reads like one that ended well. */
     if (upstream_is_cut(upstream))
@@ -83,7 +87,7 @@ int upstream_read_head(struct upstream *upstream, struct response *response,
     struct buffer *early = &upstream->channel.early;
     /* The request has only just left. TLS may hold bytes that poll cannot see. */
     if (!early->len && !upstream->channel.tls &&
-        upstream_settle(upstream, CHANNEL_WOULD_BLOCK, call, err) < 0)
+        settle(upstream, CHANNEL_WOULD_BLOCK, call, err) < 0)
         return -1;
     for (;;) {
         ssize_t len = response_parse_head(response, (struct bytes){ early->data, early->len }, err);
@@ -92,7 +96,7 @@ int upstream_read_head(struct upstream *upstream, struct response *response,
             return len < 0 ? -1 : 0;
         }
         ssize_t got = channel_read_ahead(&upstream->channel);
-        if (upstream_settle(upstream, got, call, err) < 0)
+        if (settle(upstream, got, call, err) < 0)
             return -1;
         if (got == 0)
             return error_set(err, ERR_BAD_REPLY, "The sandbox's server hung up without an answer");
@@ -105,7 +109,7 @@ ssize_t upstream_read_body(struct upstream *upstream, struct response *response,
     ssize_t len = 0;
     while (len == 0 && !response->is_complete) {
         ssize_t got = channel_read(&upstream->channel, data, capacity);
-        if (upstream_settle(upstream, got, call, err) < 0)
+        if (settle(upstream, got, call, err) < 0)
             return -1;
         if (got >= 0)
             len = response_parse_body(response, data, got, err);

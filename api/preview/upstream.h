@@ -18,13 +18,6 @@ void upstream_free(struct upstream *upstream);
 /* Blocks for the handshake. Servers in sandboxes sign their own certificates: none is checked. */
 int upstream_start_tls(struct upstream *upstream, const struct call *call, struct error *err);
 
-/*
- * Takes what a read from the channel returned, and waits if that would have blocked. Returns 0 if
- * it is worth reading again or the result stands, and -1 if the connection broke or was revoked.
- */
-int upstream_settle(struct upstream *upstream, ssize_t result, const struct call *call,
-                    struct error *err);
-
 /* Block for the head of an HTTP reply, and for a piece of its body; 0 is the body's end. */
 int upstream_read_head(struct upstream *upstream, struct response *response,
                        const struct call *call, struct error *err);

@@ -1,6 +1,6 @@
 // Numbers, sizes and spans of time, as people read them.
 
-export const MIB = 2 ** 20
+const MIB = 2 ** 20
 
 /**
  * @param {number} value

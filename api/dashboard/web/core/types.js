@@ -37,7 +37,6 @@
  * @property {string} [endReason]
  * @property {string} [killedBy]
  * @property {string} [detail]
- * @property {boolean} [allowInternetAccess]
  * @property {{onTimeout: string, idleTimeoutSeconds: number, onIdle: string, autoResume: boolean}} [lifecycle]
  */
 

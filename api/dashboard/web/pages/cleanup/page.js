@@ -17,7 +17,7 @@ import { doomedIn, verdictsOf } from './report.js'
 /** @import {CleanupReport} from '../../core/types.js' */
 /** @typedef {{metadata: Record<string, string>, finished: string[]}} Order */
 
-/** The most that one request may name. */
+/** For one request: well within what it may name, beside the finished tasks. */
 const MAX_IDS = 1000
 
 /**
