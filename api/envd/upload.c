@@ -35,7 +35,10 @@ static int begin_file(struct reception *reception, const char *path, struct erro
 {
     struct request *req = reception->req;
     if (reception->count == MAX_FILES)
-        return error_set(err, ERR_TOO_LARGE, "an upload takes at most %d files", MAX_FILES);
+        return error_set(
+            err, ERR_TOO_LARGE,
+            "an upload takes at most %d files: those were written, and the rest were not",
+            MAX_FILES);
     /* Each file has its own row in the audit trail. */
     if (reception->count > 0) {
         call_finish(&req->call, NULL);

@@ -246,6 +246,16 @@ def test_a_form_of_many_files_takes_flat_memory(cluster, create_sandbox):
     assert peak_memory(api) - before < 16 * MIB
 
 
+@pytest.mark.timeout(900)
+@pytest.mark.unsanitized
+def test_an_upload_stops_after_20000_files(sandbox, envd):
+    form = [("file", (f"many/{number}", b"")) for number in range(1, 20_002)]
+    reply = envd.http.post("/files", files=form, timeout=900)
+    assert (reply.status_code, "20000 files: those were written" in reply.text) == (413, True)
+    listed = sandbox.commands.run("ls many").stdout.split()
+    assert sorted(map(int, listed)) == list(range(1, 20_001))
+
+
 @sanitize
 def test_a_full_disk_is_an_error_that_keeps_the_old_file(api, create_sandbox, runtime):
     size = {"cpuCount": 1, "memoryMB": 256, "diskSizeMB": 64, "maxProcesses": 128}

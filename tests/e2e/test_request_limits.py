@@ -1,6 +1,9 @@
 """The sizes of docs/limits.md, at each limit and one past it."""
 
+import base64
+import hashlib
 import json
+import os
 import socket
 
 import pytest
@@ -179,15 +182,28 @@ def test_the_metadata_of_an_upload(envd):
     assert_refused(upload(4097), 400, "4096 bytes")
 
 
-def test_the_size_of_a_message_of_input(envd):
-    def send(size):
-        message = padded({"keepalive": {}}, size)
-        body = b"\0" + len(message).to_bytes(4, "big") + message
-        with envd.stream("/process.Process/StreamInput", body) as events:
-            return list(events)[-1]["closed"].get("error", {}).get("message", "")
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_the_size_of_a_message_of_input(sandbox, envd, is_streamed):
+    command = sandbox.commands.run("sha256sum", background=True, stdin=True, timeout=0)
+    process = {"process": {"pid": command.pid}}
+    data = os.urandom(24 * MIB - KIB)
+    given = {"input": {"stdin": base64.b64encode(data).decode()}}
 
-    assert "larger than" not in send(32 * MIB)
-    assert f"larger than {32 * MIB} bytes" in send(32 * MIB + 1)
+    def send(size):
+        if not is_streamed:
+            body = padded(process | given, size)
+            return envd.http.post("/process.Process/SendInput", content=body).json()
+        message = b"\0" + size.to_bytes(4, "big") + padded({"data": given}, size)
+        body = frame({"start": process}) + message
+        with envd.stream("/process.Process/StreamInput", body) as events:
+            return list(events)[-1]["closed"].get("error", {})
+
+    refusal = send(32 * MIB + 1)
+    assert refusal["code"] == "invalid_argument"
+    assert f"larger than {32 * MIB} bytes" in refusal["message"]
+    assert send(32 * MIB) == {}
+    sandbox.commands.close_stdin(command.pid)
+    assert command.wait().stdout.split()[0] == hashlib.sha256(data).hexdigest()
 
 
 HEADER_SERVER = """python3 -uc '
@@ -212,3 +228,30 @@ def test_the_head_of_a_previews_reply(cluster, sandbox):
     assert (visit(256, 0).status_code, visit(1, 64 * KIB).status_code) == (204, 204)
     assert_refused(visit(257, 0), 502, "over 256 headers")
     assert_refused(visit(1, 64 * KIB + 1), 502, "over 64 KiB")
+
+
+EAGER_SERVER = """python3 -uc '
+import socket
+server = socket.create_server(("", 8000))
+print("listening")
+clients = []
+while True:
+    client = server.accept()[0]
+    clients.append(client)
+    size = int(client.recv(4096).split()[1][1:])
+    head = b"HTTP/1.1 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n" % (size - 100)
+    client.sendall(head.replace(b"OK", b"OK".ljust(102 - len(head))).ljust(size, b"x"))
+'"""
+
+
+def test_what_a_preview_answers_before_the_request_has_ended(cluster, sandbox):
+    """The server never reads the body, which is more than the sockets on its way can hold."""
+    next(iter(sandbox.commands.run(EAGER_SERVER, background=True, timeout=0)))
+    stranger = cluster.client(None)
+
+    def post(size):
+        body = (bytes(MIB) for _ in range(128))
+        return stranger.post(f"/{size}", content=body, headers={"Host": sandbox.get_host(8000)})
+
+    assert post(16 * MIB).content == b"x" * (16 * MIB - 100)
+    assert_refused(post(16 * MIB + 1), 502, "over 16 MiB")
