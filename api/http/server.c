@@ -177,7 +177,9 @@ static enum MHD_Result drain(struct request *req, size_t len)
     if (req->drained == 0)
         req->drain_deadline = deadline_in(DRAIN_TIMEOUT_MS);
     req->drained += len;
-    bool too_much = !req->call.caller.tenant_id && req->drained > MAX_STRANGER_DRAIN;
+    /* A preview's visitor has no tenant, but was let in if its body was being taken. */
+    bool is_stranger = !req->call.caller.tenant_id && !req->upload.write;
+    bool too_much = is_stranger && req->drained > MAX_STRANGER_DRAIN;
     return too_much || deadline_left_ms(req->drain_deadline) == 0 ? MHD_NO : MHD_YES;
 }
 

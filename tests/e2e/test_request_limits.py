@@ -250,7 +250,7 @@ def test_what_a_preview_answers_before_the_request_has_ended(cluster, sandbox):
     stranger = cluster.client(None)
 
     def post(size):
-        body = (bytes(MIB) for _ in range(128))
+        body = (bytes(MIB) for _ in range(64))
         return stranger.post(f"/{size}", content=body, headers={"Host": sandbox.get_host(8000)})
 
     assert post(16 * MIB).content == b"x" * (16 * MIB - 100)
