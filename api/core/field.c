@@ -97,6 +97,19 @@ int field_append_pair(const struct field *field, struct pair pair, struct arena 
     return 0;
 }
 
+static int assign_seconds(const struct field *field, const char *text, void *args,
+                          struct error *err)
+{
+    int64_t number;
+    if (text_to_int(text, &number))
+        return field_assign_int(field, number, args, err);
+    if (duration_parse(text, &number, err) < 0 || number % 1000 != 0)
+        return error_set(err, ERR_INVALID,
+                         "must be whole seconds, as a number or a duration such as 30m, not '%s'",
+                         text);
+    return field_assign_int(field, number / 1000, args, err);
+}
+
 static int assign_choice(const struct field *field, const char *text, void *args, struct error *err)
 {
     auto_buffer struct buffer offered = { 0 };
@@ -168,6 +181,8 @@ int field_assign_text(const struct field *field, const char *text, struct arena 
         if (!text_to_int(text, &number))
             return error_set(err, ERR_INVALID, "must be a whole number, not '%s'", text);
         return field_assign_int(field, number, args, err);
+    case FIELD_SECONDS:
+        return assign_seconds(field, text, args, err);
     case FIELD_BOOL:
         truth->set = text_to_bool(text, &truth->value);
         return truth->set ? 0

@@ -38,6 +38,7 @@ enum field_type {
     FIELD_TEXT,    /* const char *: UTF-8 without NUL; `max` bytes, by default 4,096 */
     FIELD_BYTES,   /* struct bytes: text that may hold NUL; `data` is NULL if absent */
     FIELD_INT,     /* struct maybe_int, from `min` to `max` */
+    FIELD_SECONDS, /* the same, perhaps written as a duration such as "30m" */
     FIELD_BOOL,    /* struct maybe_bool */
     FIELD_CHOICE,  /* struct maybe_int: the position in `choices` */
     FIELD_TIME,    /* struct maybe_int: Unix milliseconds, written as RFC 3339 */

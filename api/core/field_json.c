@@ -14,10 +14,10 @@ struct decoder {
 };
 
 static const char *const expected[] = {
-    [FIELD_TEXT] = "a string",    [FIELD_BYTES] = "a string",  [FIELD_INT] = "a whole number",
-    [FIELD_BOOL] = "a boolean",   [FIELD_CHOICE] = "a string", [FIELD_TIME] = "a string",
-    [FIELD_LIST] = "an array",    [FIELD_MAP] = "an object",   [FIELD_OBJECT] = "an object",
-    [FIELD_RECORDS] = "an array",
+    [FIELD_TEXT] = "a string",    [FIELD_BYTES] = "a string",        [FIELD_INT] = "a whole number",
+    [FIELD_BOOL] = "a boolean",   [FIELD_CHOICE] = "a string",       [FIELD_TIME] = "a string",
+    [FIELD_LIST] = "an array",    [FIELD_MAP] = "an object",         [FIELD_OBJECT] = "an object",
+    [FIELD_RECORDS] = "an array", [FIELD_SECONDS] = "whole seconds",
 };
 
 static const char *kind_of(const json_t *value)
@@ -171,7 +171,7 @@ static int decode_value(struct decoder *decoder, const struct field *field, json
         *(struct maybe_bool *)slot = (struct maybe_bool){ true, json_is_true(value) };
         return 0;
     }
-    if (type == FIELD_INT && is_whole(value))
+    if ((type == FIELD_INT || type == FIELD_SECONDS) && is_whole(value))
         return field_assign_int(field,
                                 json_is_integer(value) ? json_integer_value(value)
                                                        : (int64_t)json_real_value(value),
@@ -185,7 +185,8 @@ static int decode_value(struct decoder *decoder, const struct field *field, json
     if (type == FIELD_MAP && json_is_array(value) && lenient)
         return decode_assignments(decoder, field, value, err);
 
-    bool is_textual = type == FIELD_TEXT || type == FIELD_CHOICE || type == FIELD_TIME;
+    bool is_textual =
+        type == FIELD_TEXT || type == FIELD_CHOICE || type == FIELD_TIME || type == FIELD_SECONDS;
     bool is_plain =
         !json_is_object(value) && !json_is_array(value) && !has_query_syntax(type, value);
     if (lenient ? !is_plain : !is_textual || !json_is_string(value))

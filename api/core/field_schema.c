@@ -26,6 +26,7 @@ static json_t *shape_of(const struct field *field, enum audience audience)
     case FIELD_TIME:
         return typed("string");
     case FIELD_INT:
+    case FIELD_SECONDS:
         return json_pack("{ss sI sI}", "type", "integer", "minimum", (json_int_t)field->min,
                          "maximum", (json_int_t)field->max);
     case FIELD_BOOL:

@@ -22,7 +22,7 @@ static const char *trimmed_header(struct request *req, const char *name)
     return value ? text_trim(value) : NULL;
 }
 
-static const struct field default_ttl_field = { "X-Paddock-Default-Ttl", FIELD_INT, .min = 1,
+static const struct field default_ttl_field = { "X-Paddock-Default-Ttl", FIELD_SECONDS, .min = 1,
                                                 .max = MAX_TIMER_S };
 
 static int read_client(struct request *req, struct tool_client *client, struct error *err)

@@ -15,7 +15,7 @@
 static const struct field set_fields[] = {
     NAME_FIELD,
     OWNER_FIELD(struct cleanup_policy_args),
-    { "every_seconds", FIELD_INT, AT(every_s), "Seconds between its runs; 60 by default.",
+    { "every_seconds", FIELD_SECONDS, AT(every_s), "Seconds between its runs; 60 by default.",
       "everySeconds", .min = 1, .max = 7 * 24 * 3600 },
     { "region", FIELD_TEXT, AT(region), "Only sandboxes in this region." },
     { 0 },

@@ -23,7 +23,7 @@ const struct field execution_fields[] = {
       .required = true },
     { "code", FIELD_TEXT, AT(code), "The whole program, up to 1 MiB.", .max = MAX_CODE_BYTES,
       .required = true },
-    { "timeout", FIELD_INT, AT(timeout_s),
+    { "timeout", FIELD_SECONDS, AT(timeout_s),
       "Seconds until it is killed, 10 by default. Compiling does not count.", .min = 1,
       .max = MAX_RUN_S },
     { "stdin", FIELD_BYTES, AT(input), "Its standard input, up to 8 MiB." },

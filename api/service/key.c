@@ -58,7 +58,7 @@ static const struct field create_fields[] = {
     { "sandbox_name", FIELD_TEXT, AT(sandbox_name), "The name of the one sandbox that it reaches.",
       "sandboxName" },
     { "expires_at", FIELD_TIME, AT(expires_ms), "When it ends.", "expiresAt" },
-    { "expires_in_seconds", FIELD_INT, AT(lifetime_s), "When it ends, counted from now.",
+    { "expires_in_seconds", FIELD_SECONDS, AT(lifetime_s), "When it ends, counted from now.",
       "expiresInSeconds", 1, UINT32_MAX },
     RATE_FIELD(struct key_create_args),
     TENANT_FIELD(struct key_create_args),
@@ -67,7 +67,7 @@ static const struct field create_fields[] = {
 
 static const struct field rotate_fields[] = {
     KEY_FIELD,
-    { "overlap_seconds", FIELD_INT, offsetof(struct key_args, overlap_s),
+    { "overlap_seconds", FIELD_SECONDS, offsetof(struct key_args, overlap_s),
       "How long the old secret goes on working; 0 by default.", "overlapSeconds", 0,
       MAX_OVERLAP_S },
     TENANT_FIELD(struct key_args),

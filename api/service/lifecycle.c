@@ -30,14 +30,15 @@ static const struct field retime_fields[] = {
 
 static const struct field timeout_fields[] = {
     SANDBOX_FIELD(struct retime_args),
-    { "timeout", FIELD_INT, AT(timers.timeout_s), "Seconds from now; may be sooner than before.",
-      .min = 1, .max = MAX_TIMER_S, .required = true },
+    { "timeout", FIELD_SECONDS, AT(timers.timeout_s),
+      "Seconds from now; may be sooner than before.", .min = 1, .max = MAX_TIMER_S,
+      .required = true },
     { 0 },
 };
 
 static const struct field keepalive_fields[] = {
     SANDBOX_FIELD(struct retime_args),
-    { "duration", FIELD_INT, AT(at_least_s), "Also keeps the deadline this many seconds away.",
+    { "duration", FIELD_SECONDS, AT(at_least_s), "Also keeps the deadline this many seconds away.",
       .max = MAX_TIMER_S },
     { 0 },
 };
@@ -58,7 +59,7 @@ static const struct field pause_fields[] = {
 
 static const struct field connect_fields[] = {
     SANDBOX_FIELD(struct connect_args),
-    { "ttl_seconds", FIELD_INT, offsetof(struct connect_args, timeout_s),
+    { "ttl_seconds", FIELD_SECONDS, offsetof(struct connect_args, timeout_s),
       "The deadline, if it has one, is then at least this many seconds away; 300 by default.",
       .rest_name = "timeout", .min = 1, .max = MAX_TIMER_S },
     { "memory", FIELD_BOOL, offsetof(struct connect_args, memory),

@@ -25,7 +25,7 @@ const char *expiry_name(Control__Expiry expiry);
 /* Rows of a field table for all of them but auto_resume, given where the struct lies. */
 /* clang-format off */
 #define TIMER_FIELD(at, name, member, help, ...)                                                   \
-    { name, FIELD_INT, (at) + offsetof(struct timer_args, member), help, .max = MAX_TIMER_S,       \
+    { name, FIELD_SECONDS, (at) + offsetof(struct timer_args, member), help, .max = MAX_TIMER_S,   \
       __VA_ARGS__ }
 #define EXPIRY_FIELD(at, member, help)                                                             \
     { #member, FIELD_CHOICE, (at) + offsetof(struct timer_args, member), help,                     \
@@ -43,7 +43,8 @@ const char *expiry_name(Control__Expiry expiry);
                 "Seconds from creation until it is killed, paused or not; 0: never."),             \
     RETENTION_FIELD(at)
 #define RETENTION_FIELD(at, ...)                                                                   \
-    { "paused_retention_seconds", FIELD_INT, (at) + offsetof(struct timer_args, paused_retention_s),\
+    { "paused_retention_seconds", FIELD_SECONDS,                                                   \
+      (at) + offsetof(struct timer_args, paused_retention_s),                                      \
       "Seconds for which it is kept while paused; 0: until it is killed.", .max = UINT32_MAX,      \
       .rest_name = "pausedRetentionSeconds", .null_is_zero = true, __VA_ARGS__ }
 /* clang-format on */

@@ -14,7 +14,7 @@
 static const struct field token_fields[] = {
     { "region", FIELD_TEXT, offsetof(struct node_args, region),
       "Where the node will be; by default this host's region." },
-    { "ttl_seconds", FIELD_INT, offsetof(struct node_args, ttl_s),
+    { "ttl_seconds", FIELD_SECONDS, offsetof(struct node_args, ttl_s),
       "How long it may stay unused; an hour by default.", "ttlSeconds", 1, 30 * 24 * 3600 },
     { "nodes", FIELD_INT, offsetof(struct node_args, node_count),
       "How many nodes may join with it; one by default.", .min = 1, .max = 10000 },

@@ -21,7 +21,7 @@ static const struct field fork_fields[] = {
     SANDBOX_FIELD(struct fork_args),
     { "count", FIELD_INT, offsetof(struct fork_args, count), "How many; 1 by default.", .min = 1,
       .max = MAX_FORKS },
-    { "ttl_seconds", FIELD_INT, offsetof(struct fork_args, timeout_s),
+    { "ttl_seconds", FIELD_SECONDS, offsetof(struct fork_args, timeout_s),
       "Seconds until each one's deadline; 300 by default.", "timeout", 1, MAX_TIMER_S },
     { 0 },
 };

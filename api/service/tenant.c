@@ -5,17 +5,21 @@
 #include "service/name.h"
 
 #define AT(member) offsetof(struct tenant_args, member)
-#define QUOTA_FIELD(quota, name, rest_name, help)                                                  \
-    [quota] = { name, FIELD_INT, AT(quotas[quota]), help, rest_name, UNLIMITED, INT64_C(1) << 53 }
+#define QUOTA_FIELD(quota, type, name, rest_name, help)                                            \
+    [quota] = { name, type, AT(quotas[quota]), help, rest_name, UNLIMITED, INT64_C(1) << 53 }
 
 const struct field quota_fields[] = {
-    QUOTA_FIELD(QUOTA_RUNNING, "running", NULL, "Running sandboxes."),
-    QUOTA_FIELD(QUOTA_PAUSED, "paused", NULL, "Paused sandboxes."),
-    QUOTA_FIELD(QUOTA_CPUS, "cpu_count", "cpuCount", "CPUs of all running sandboxes."),
-    QUOTA_FIELD(QUOTA_MEMORY_MIB, "memory_mb", "memoryMB", "MiB of memory that sandboxes hold."),
-    QUOTA_FIELD(QUOTA_SNAPSHOT_BYTES, "snapshot_bytes", "snapshotBytes", "Bytes of all snapshots."),
-    QUOTA_FIELD(QUOTA_GPUS, "gpu_count", "gpuCount", "GPUs of all sandboxes, running or paused."),
-    QUOTA_FIELD(QUOTA_TIMEOUT_S, "timeout_seconds", "timeoutSeconds", "The longest timeout."),
+    QUOTA_FIELD(QUOTA_RUNNING, FIELD_INT, "running", NULL, "Running sandboxes."),
+    QUOTA_FIELD(QUOTA_PAUSED, FIELD_INT, "paused", NULL, "Paused sandboxes."),
+    QUOTA_FIELD(QUOTA_CPUS, FIELD_INT, "cpu_count", "cpuCount", "CPUs of all running sandboxes."),
+    QUOTA_FIELD(QUOTA_MEMORY_MIB, FIELD_INT, "memory_mb", "memoryMB",
+                "MiB of memory that sandboxes hold."),
+    QUOTA_FIELD(QUOTA_SNAPSHOT_BYTES, FIELD_INT, "snapshot_bytes", "snapshotBytes",
+                "Bytes of all snapshots."),
+    QUOTA_FIELD(QUOTA_GPUS, FIELD_INT, "gpu_count", "gpuCount",
+                "GPUs of all sandboxes, running or paused."),
+    QUOTA_FIELD(QUOTA_TIMEOUT_S, FIELD_SECONDS, "timeout_seconds", "timeoutSeconds",
+                "The longest timeout."),
     { 0 },
 };
 

@@ -25,7 +25,9 @@ BAD_CREATES = {
     "template as number": (create_with(templateID=7), 400, "templateID"),
     "unknown template": (create_with(templateID="no-such-thing"), 404, "no-such-thing"),
     "template as path": (create_with(templateID="../templates/base"), 404, "../templates/base"),
-    "timeout as text": (create_with(timeout="60"), 400, "timeout"),
+    "timeout in words": (create_with(timeout="soon"), 400, "such as 30m"),
+    "timeout below a second": (create_with(timeout="250ms"), 400, "whole seconds"),
+    "timeout of years": (create_with(timeout="400d"), 400, "not 34560000"),
     "timeout as fraction": (create_with(timeout=1.5), 400, "timeout"),
     "timeout under two names": (create_with(timeout=5, ttl_seconds=500), 400, "twice"),
     "negative timeout": (create_with(timeout=-1), 400, "timeout"),
@@ -96,7 +98,7 @@ def test_a_bad_list_query(api, query, word):
 def test_a_bad_timeout_keeps_the_old_one(cluster, api):
     route = f"/sandboxes/{cluster.create()['sandboxID']}"
     before = api.get(route).json()
-    for body in ({}, {"timeout": "1"}, {"timeout": -1}, {"timeout": 2**32 + 1}):
+    for body in ({}, {"timeout": "1h30"}, {"timeout": -1}, {"timeout": 2**32 + 1}):
         assert_refused(api.post(f"{route}/timeout", json=body), 400, "timeout")
     assert api.get(route).json() == before
 

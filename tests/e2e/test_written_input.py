@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from e2b import Sandbox
 
-from harness import REPO
+from harness import REPO, Mcp
 from harness.certificates import Authority
+from harness.mcp import TOOLSETS
 
 pytestmark = pytest.mark.sanitize
 
@@ -129,6 +130,30 @@ def test_sizes_and_times_mean_what_they_say(cluster, api):
     # Taken for a duration, these Unix seconds would reach back to 1970.
     later = cluster.cli("audit", "--json", "--since", str(int(time.time()) + 3600), check=True)
     assert json.loads(later.stdout) == []
+
+
+def test_rest_and_mcp_take_durations(cluster, api):
+    timers = {"timeout": "30m", "idle_timeout_seconds": "1.5h", "max_lifetime_seconds": "86400"}
+    made = cluster.create(**timers, metadata={"paddock.paused_retention_seconds": "2 days"})
+    assert made["lifecycle"]["idleTimeoutSeconds"] == 5400
+    assert made["lifecycle"]["maxLifetimeSeconds"] == 86400
+    assert made["pausedRetentionSeconds"] == 2 * 86400
+
+    cluster.mcp.call("sandbox_set_timeout", sandbox_id=made["sandboxID"], idle_timeout_seconds="5m")
+    changed = api.get(f"/sandboxes/{made['sandboxID']}").json()
+    assert changed["lifecycle"]["idleTimeoutSeconds"] == 300
+
+
+def test_every_argument_that_counts_seconds_takes_a_duration(api):
+    tried = set()
+    for path in TOOLSETS.values():
+        tools = Mcp(api, path)
+        for tool, described in tools.tools().items():
+            for name in described["inputSchema"]["properties"]:
+                if name.endswith("seconds") or name in ("timeout", "step"):
+                    assert "must be between" in tools.refusal(tool, **{name: "99999 weeks"})
+                    tried.add(name)
+    assert tried > {"ttl_seconds", "wait_seconds", "timeout", "step"}
 
 
 def test_a_containerfile_with_its_own_ignore_file(cluster, tmp_path):

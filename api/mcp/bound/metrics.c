@@ -14,7 +14,8 @@ struct series_args {
 static const struct field fields[] = {
     { "from", FIELD_TIME, AT(from_ms), "RFC 3339 or Unix seconds; by default all that is kept." },
     { "to", FIELD_TIME, AT(to_ms), "The same; by default now." },
-    { "step", FIELD_INT, AT(step_s), "The least seconds between two points.", .max = MAX_TIMER_S },
+    { "step", FIELD_SECONDS, AT(step_s), "The least seconds between two points.",
+      .max = MAX_TIMER_S },
     { 0 },
 };
 

@@ -32,7 +32,7 @@ static const struct field start_fields[] = {
     { "process_id", FIELD_TEXT, AT(process_id), "From process_start or exec.", .max = 64,          \
       .required = true }
 #define WAIT_FIELD                                                                                 \
-    { "wait_seconds", FIELD_INT, AT(wait_s), "How long to wait for it to end; 0 by default.",      \
+    { "wait_seconds", FIELD_SECONDS, AT(wait_s), "How long to wait for it to end; 0 by default.",  \
       .max = MAX_WAIT_S }
 /* clang-format on */
 

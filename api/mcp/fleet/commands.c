@@ -17,7 +17,7 @@ struct exec_args {
 #define JOB_FIELD                                                                                  \
     { "job_id", FIELD_TEXT, AT(job_id), "From sandbox_exec.", .max = 64, .required = true }
 #define WAIT_FIELD                                                                                 \
-    { "wait_seconds", FIELD_INT, AT(wait_s),                                                       \
+    { "wait_seconds", FIELD_SECONDS, AT(wait_s),                                                   \
       "How long to wait for the command to end; 40 by default. It runs on afterwards.", "wait_s",  \
       .max = MAX_WAIT_S }
 /* clang-format on */
@@ -60,7 +60,7 @@ static const struct field exec_fields[] = {
     { "stdin", FIELD_TEXT, AT(input), "What it reads; nothing by default.", .max = MAX_STDIN_LEN },
     { "background", FIELD_BOOL, AT(background), "Returns at once, as for a server." },
     WAIT_FIELD,
-    { "timeout_seconds", FIELD_INT, AT(timeout_s),
+    { "timeout_seconds", FIELD_SECONDS, AT(timeout_s),
       "Kills the command and its children after this long; by default never.", "timeout",
       .max = MAX_JOB_TIMEOUT_S },
     { 0 },

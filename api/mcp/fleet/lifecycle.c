@@ -24,7 +24,7 @@ const struct tool pause_tool = {
 
 static const struct field resume_fields[] = {
     SANDBOX_FIELD(struct connect_args),
-    { "ttl_seconds", FIELD_INT, offsetof(struct connect_args, timeout_s),
+    { "ttl_seconds", FIELD_SECONDS, offsetof(struct connect_args, timeout_s),
       "The deadline, if it has one, is then at least this many seconds away; an hour by default.",
       "timeout", 1, MAX_TIMER_S },
     { "memory", FIELD_BOOL, offsetof(struct connect_args, memory),

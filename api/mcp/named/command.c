@@ -17,7 +17,7 @@ static const struct field fields[] = {
     NAMED_FIELD(struct exec_args, true),
     { "command", FIELD_TEXT, offsetof(struct exec_args, command), "A bash command line.",
       .max = MAX_SCRIPT_LEN, .required = true },
-    { "timeout", FIELD_INT, offsetof(struct exec_args, timeout_s),
+    { "timeout", FIELD_SECONDS, offsetof(struct exec_args, timeout_s),
       "Seconds until it is killed; 30 by default.", "timeout_seconds", 1, LONGEST_TIMEOUT_S },
     { 0 },
 };

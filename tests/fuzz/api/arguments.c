@@ -6,7 +6,7 @@
 struct args {
     const char *text;
     struct bytes bytes;
-    struct maybe_int number, choice, time;
+    struct maybe_int number, seconds, choice, time;
     struct maybe_bool flag;
     struct texts list;
     struct pairs map;
@@ -25,6 +25,7 @@ static const struct field fields[] = {
     { "text", FIELD_TEXT, AT(text), .rest_name = "words", .max = 8 },
     { "bytes", FIELD_BYTES, AT(bytes) },
     { "number", FIELD_INT, AT(number), .min = -5, .max = 5 },
+    { "seconds", FIELD_SECONDS, AT(seconds), .max = 3600 },
     { "choice", FIELD_CHOICE, AT(choice), .choices = (const char *const[]){ "a", "b_c", NULL } },
     { "time", FIELD_TIME, AT(time) },
     { "flag", FIELD_BOOL, AT(flag) },
@@ -47,6 +48,7 @@ static void check_scalars(const struct args *args)
 {
     assert(checked_len(args->text ?: "") <= 8);
     assert(args->number.value >= -5 && args->number.value <= 5);
+    assert(args->seconds.value >= 0 && args->seconds.value <= 3600);
     assert(args->choice.value == 0 || args->choice.value == 1);
 }
 
