@@ -66,6 +66,7 @@ static const struct toolset *toolset_at(const char *path)
 static void bind_client(struct caller *caller, struct tool_client *client)
 {
     client->sandbox_name = client->sandbox_name ?: caller->limits.sandbox_name ?: DEFAULT_SANDBOX_NAME;
+    client->may_choose_type = caller_has(caller, SCOPE_SANDBOX_CREATE);
     if (caller_has(caller, SCOPE_BOUND))
         caller->scopes |= WORK_SCOPES;
 }

@@ -46,6 +46,7 @@ extern const struct toolset fleet_toolset, bound_toolset, code_toolset, named_to
 struct tool_client {
     const char *sandbox_name; /* these two may be NULL */
     const char *default_type;
+    bool may_choose_type; /* in the bound toolset: its key could do so elsewhere too */
     struct maybe_int default_ttl_s;
     bool is_local; /* it is `paddock mcp serve`, which forwards ports itself */
 };

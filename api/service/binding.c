@@ -53,13 +53,18 @@ static int take_after(struct call *call, const struct sandbox *former, struct cr
     return 0;
 }
 
-int binding_create(struct call *call, struct create_args *args, struct sandbox *out,
-                   struct error *err)
+int binding_create(struct call *call, struct create_args *args, bool may_choose_type,
+                   struct sandbox *out, struct error *err)
 {
     struct sandbox former;
     int found = binding_find_former(call, args->name, &former, err);
     if (found < 0 || (found && take_after(call, &former, args, err) < 0))
         return -1;
+    if (!found && args->usual_type && !may_choose_type)
+        return error_set(err, ERR_FORBIDDEN,
+                         "a bound key cannot choose the type '%s': leave --type out, or first "
+                         "create the sandbox with another key",
+                         args->usual_type);
     args->network.allow_public_traffic = (struct maybe_bool){ true, false };
     return sandbox_create(call, args, out, err);
 }

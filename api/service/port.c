@@ -1,9 +1,9 @@
 #include "service/port.h"
-#include "service/interpreter.h"
 
 #include "base/encoding.h"
 #include "base/id.h"
 #include "base/text.h"
+#include "service/interpreter.h"
 #include "service/region.h"
 #include "service/tunnel.h"
 #include "store/revocations.h"
@@ -127,6 +127,10 @@ static int set_access(struct call *call, const struct port_args *args, enum port
     if (!db || store_begin(db, err) < 0 || store_sandbox_lock(db, sandbox.id, err) < 0 ||
         load_rule(call, db, rule, err) < 0 || call_audit(call, db, sandbox.id, subject, err) < 0)
         return -1;
+    if (args->slugs_only && rule->grant_id &&
+        (rule->access == PORT_PUBLIC || rule->access == PORT_TOKEN))
+        return error_set(err, ERR_FORBIDDEN, "port %u has a URL that the sandbox's owner chose",
+                         rule->port);
     if (rule->grant_id && rule->access == access)
         return store_commit(db, err);
 
@@ -157,7 +161,7 @@ int port_revoke(struct call *call, const struct port_args *args, struct error *e
     struct port_rule rule;
     if (set_access(call, args, PORT_CLOSED, &rule, &(const char *){ NULL }, err) < 0)
         return -1;
-    return tunnel_close(call, rule.sandbox_id, rule.port, err);
+    return args->slugs_only ? 0 : tunnel_close(call, rule.sandbox_id, rule.port, err);
 }
 
 int port_list(struct call *call, const struct sandbox_args *args, struct exposure **out,

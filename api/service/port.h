@@ -11,6 +11,8 @@ struct port_args {
     const char *sandbox_id;
     struct maybe_int port;
     struct maybe_int access; /* enum port_access */
+    /* Set by the front: a public or token URL is ERR_FORBIDDEN to change, and a tunnel stays. */
+    bool slugs_only;
 };
 
 /* clang-format off */
@@ -42,7 +44,7 @@ int port_list(struct call *call, const struct sandbox_args *args, struct exposur
 int port_tunnel(struct call *call, const struct port_args *args, struct link *out,
                 struct error *err);
 
-/* ERR_INVALID for the port that is never served. */
+/* ERR_INVALID for a port that Paddock itself serves. */
 int port_check_offered(int64_t port, struct error *err);
 struct exposure port_exposure(struct call *call, const char *region, const struct port_rule *rule);
 /* What is revoked when the rule ends. */

@@ -1,6 +1,7 @@
 """The bound toolset, used as an agent that cannot be trusted would use it."""
 
 import json
+import secrets
 
 import pytest
 
@@ -127,6 +128,34 @@ def test_only_exposed_ports_are_reachable_and_only_by_slug(cluster, agent, maker
     agent.call("revoke_port", port=8000)
     assert agent.call("expose_port", port=8000) != exposed
     assert cluster.visit(exposed["preview_url"]).status_code == 502
+
+
+def test_it_cannot_change_the_urls_that_the_operator_gave(cluster, api, agent):
+    cluster.create(name="mine")
+    for port, access in {8000: "token", 8001: "public"}.items():
+        api.put(f"/sandboxes/mine/ports/{port}", json={"access": access}).raise_for_status()
+    before = api.get("/sandboxes/mine/ports").json()
+    for tool in ("expose_port", "revoke_port"):
+        for port in (8000, 8001):
+            assert "owner chose" in agent.refusal(tool, port=port)
+    assert api.get("/sandboxes/mine/ports").json() == before
+
+    named = Mcp(api, "/mcp/named")
+    tunnel = named.call("enable_tunnel", sandbox="mine", port=8002)["tunnel_url"]
+    agent.call("revoke_port", port=8002)
+    assert named.call("get_tunnel_url", sandbox="mine")["tunnel_url"] == tunnel
+
+
+def test_a_bound_key_cannot_choose_its_size(cluster, api):
+    name = f"sized-{secrets.token_hex(4)}"
+    key = cluster.new_key("bound", sandboxName=name)["key"]
+    agent = Mcp(cluster.client(key), x_sandbox_name=name, x_paddock_default_type="large")
+    assert "cannot choose the type 'large'" in agent.refusal("create_sandbox")
+
+    Mcp(api, x_sandbox_name=name, x_paddock_default_type="small").call("create_sandbox")
+    agent.call("delete_sandbox")
+    agent.call("create_sandbox")
+    assert detail(cluster, name)["type"] == "small"
 
 
 def test_deleting_and_creating_sheds_nothing_that_the_operator_chose(cluster, agent):

@@ -103,7 +103,7 @@ static json_t *run_create(struct call *call, void *untyped, struct error *err)
     struct sandbox sandbox;
     args->name = name;
     tool_prepare_create(call, args);
-    if (binding_create(call, args, &sandbox, err) == 0)
+    if (binding_create(call, args, tool_client(call)->may_choose_type, &sandbox, err) == 0)
         return view_phase(&sandbox);
     if (err->code == ERR_EXISTS)
         tool_advise(call, "Use it as it is: any call wakes it.");

@@ -31,6 +31,7 @@ static json_t *run_expose(struct call *call, void *untyped, struct error *err)
     struct port_args *args = untyped;
     struct exposure exposure;
     args->access = (struct maybe_int){ true, PORT_SLUG };
+    args->slugs_only = true;
     if (enter(call, &args->sandbox_id, err) < 0 || port_expose(call, args, &exposure, err) < 0)
         return NULL;
     return view_port(&exposure);
@@ -80,6 +81,7 @@ const struct tool list_ports_tool = {
 static json_t *run_revoke(struct call *call, void *untyped, struct error *err)
 {
     struct port_args *args = untyped;
+    args->slugs_only = true;
     if (enter(call, &args->sandbox_id, err) < 0 || port_revoke(call, args, err) < 0)
         return NULL;
     return json_pack("{sI sb}", "port", (json_int_t)args->port.value, "revoked", true);
