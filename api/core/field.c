@@ -61,6 +61,14 @@ int field_assign_int(const struct field *field, int64_t value, void *args, struc
     return 0;
 }
 
+int field_assign_bytes(const struct field *field, struct bytes value, void *args, struct error *err)
+{
+    if (field->max && value.len > (size_t)field->max)
+        return error_set(err, ERR_INVALID, "is longer than %" PRId64 " bytes", field->max);
+    *(struct bytes *)slot_of(field, args) = value;
+    return 0;
+}
+
 int field_append_item(const struct field *field, const char *item, struct arena *arena, void *args,
                       struct error *err)
 {
@@ -175,8 +183,7 @@ int field_assign_text(const struct field *field, const char *text, struct arena 
         *(const char **)slot = text;
         return check_text(text, field->max ? field->max : DEFAULT_MAX_TEXT, err);
     case FIELD_BYTES:
-        *(struct bytes *)slot = (struct bytes){ text, strlen(text) };
-        return 0;
+        return field_assign_bytes(field, (struct bytes){ text, strlen(text) }, args, err);
     case FIELD_INT:
         if (!text_to_int(text, &number))
             return error_set(err, ERR_INVALID, "must be a whole number, not '%s'", text);

@@ -36,7 +36,7 @@ struct records {
 
 enum field_type {
     FIELD_TEXT,    /* const char *: UTF-8 without NUL; `max` bytes, by default 4,096 */
-    FIELD_BYTES,   /* struct bytes: text that may hold NUL; `data` is NULL if absent */
+    FIELD_BYTES,   /* struct bytes: may hold NUL; `max` bytes, if set; NULL `data` if absent */
     FIELD_INT,     /* struct maybe_int, from `min` to `max` */
     FIELD_SECONDS, /* the same, perhaps written as a duration such as "30m" */
     FIELD_BOOL,    /* struct maybe_bool */
@@ -82,6 +82,8 @@ const char *field_name(const struct field *field, enum audience audience);
 int field_assign_text(const struct field *field, const char *text, struct arena *arena, void *args,
                       struct error *err);
 int field_assign_int(const struct field *field, int64_t value, void *args, struct error *err);
+int field_assign_bytes(const struct field *field, struct bytes value, void *args,
+                       struct error *err);
 int field_append_item(const struct field *field, const char *item, struct arena *arena, void *args,
                       struct error *err);
 int field_append_pair(const struct field *field, struct pair pair, struct arena *arena, void *args,

@@ -163,9 +163,8 @@ static int decode_value(struct decoder *decoder, const struct field *field, json
     if (type == FIELD_UNBUILT)
         return is_empty(value) ? 0 : field_assign_text(field, "", NULL, decoder->args, err);
     if (type == FIELD_BYTES && json_is_string(value)) {
-        *(struct bytes *)slot =
-            (struct bytes){ json_string_value(value), json_string_length(value) };
-        return 0;
+        struct bytes bytes = { json_string_value(value), json_string_length(value) };
+        return field_assign_bytes(field, bytes, decoder->args, err);
     }
     if (type == FIELD_BOOL && json_is_boolean(value)) {
         *(struct maybe_bool *)slot = (struct maybe_bool){ true, json_is_true(value) };

@@ -26,7 +26,7 @@ const struct field execution_fields[] = {
     { "timeout", FIELD_SECONDS, AT(timeout_s),
       "Seconds until it is killed, 10 by default. Compiling does not count.", .min = 1,
       .max = MAX_RUN_S },
-    { "stdin", FIELD_BYTES, AT(input), "Its standard input, up to 8 MiB." },
+    { "stdin", FIELD_BYTES, AT(input), "Its standard input, up to 8 MiB.", .max = MAX_INPUT_BYTES },
     { "runtime", FIELD_CHOICE, AT(runtime), "The isolation; by default the node's.",
       .choices = runtime_names, .audience = FOR_REST },
     { 0 },
@@ -132,8 +132,6 @@ int execution_run(struct call *call, const struct language_table *table,
     };
     if (!program.language || quota_check_timeout(&call->caller, args->timeout_s, err) < 0)
         return -1;
-    if (args->input.len > MAX_INPUT_BYTES)
-        return error_set(err, ERR_TOO_LARGE, "stdin can hold at most 8 MiB");
     if (create_sandbox(&program, table, args->runtime, err) < 0)
         return -1;
 

@@ -20,7 +20,8 @@
     }
 
 static const struct field cell_fields[] = {
-    { "code", FIELD_BYTES, IN_CELL(code), "The cell, up to 8 MiB.", .required = true },
+    { "code", FIELD_BYTES, IN_CELL(code), "The cell, up to 8 MiB.", .max = MAX_CODE_BYTES,
+      .required = true },
     { "context_id", FIELD_TEXT, IN_CELL(context_id), "By default the language's own context." },
     LANGUAGE_FIELD(IN_CELL(language)),
     { "env_vars", FIELD_MAP, IN_CELL(env), "Variables for this cell alone.", .max = 128 * KIB },
@@ -71,8 +72,6 @@ const struct action context_delete_action = {
 
 int cell_check(const struct cell_args *args, struct error *err)
 {
-    if (args->code.len > MAX_CODE_BYTES)
-        return error_set(err, ERR_TOO_LARGE, "code can hold at most 8 MiB");
     if (!text_is_empty(args->context_id) && !text_is_empty(args->language))
         return error_set(err, ERR_INVALID, "give context_id or language, not both");
     for (size_t i = 0; i < args->env.count; i++) {

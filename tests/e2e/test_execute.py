@@ -244,8 +244,8 @@ def test_there_is_no_network(cluster, execute, internet, tmp_path, create_sandbo
 @pytest.mark.sanitize
 def test_large_code_and_input_and_binary_output_arrive_exactly(execute):
     code = "import sys; sys.stdout.buffer.write(b'\\xff%d' % len(sys.stdin.buffer.read()))\n#"
-    result = execute("python", code.ljust(2**20, "x"), stdin="é\0" * 2**20)
-    assert base64.b64decode(result["stdout_base64"]) == b"\xff%d" % (3 * 2**20)
+    result = execute("python", code.ljust(2**20, "x"), stdin="é\0xxxxx" * 2**20)
+    assert base64.b64decode(result["stdout_base64"]) == b"\xff%d" % (8 * 2**20)
 
 
 @pytest.mark.sanitize
@@ -254,12 +254,13 @@ def test_large_code_and_input_and_binary_output_arrive_exactly(execute):
     [
         ({"language": "cobol"}, "the languages are: python3, javascript"),
         ({"code": None}, "code"),
-        ({"code": "#" * (2**20 + 1)}, "code"),
+        ({"code": "#" * (2**20 + 1)}, "code is longer than 1048576 bytes"),
+        ({"stdin": "x" * (8 * 2**20 + 1)}, "stdin is longer than 8388608 bytes"),
         ({"timeout": 301}, "300"),
         ({"timeout": 0}, "timeout"),
         ({"timeot": 5}, "timeot"),
     ],
-    ids=["language", "no code", "long code", "long timeout", "no time", "typo"],
+    ids=["language", "no code", "long code", "long input", "long timeout", "no time", "typo"],
 )
 def test_a_bad_request_is_refused_by_name(cluster, change, complaint):
     response = cluster.api.post("/v1/execute", json={"language": "py", "code": "1", **change})

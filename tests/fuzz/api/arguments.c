@@ -23,7 +23,7 @@ static const struct field members[] = {
 
 static const struct field fields[] = {
     { "text", FIELD_TEXT, AT(text), .rest_name = "words", .max = 8 },
-    { "bytes", FIELD_BYTES, AT(bytes) },
+    { "bytes", FIELD_BYTES, AT(bytes), .max = 8 },
     { "number", FIELD_INT, AT(number), .min = -5, .max = 5 },
     { "seconds", FIELD_SECONDS, AT(seconds), .max = 3600 },
     { "choice", FIELD_CHOICE, AT(choice), .choices = (const char *const[]){ "a", "b_c", NULL } },
@@ -55,7 +55,7 @@ static void check_scalars(const struct args *args)
 static void check_bounds(const struct args *args)
 {
     check_scalars(args);
-    assert(args->list.count <= 3 && args->records.count <= 2);
+    assert(args->bytes.len <= 8 && args->list.count <= 3 && args->records.count <= 2);
     for (size_t i = 0; i < args->list.count; i++)
         checked_len(args->list.items[i]);
     size_t map_len = 0;
