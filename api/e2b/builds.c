@@ -82,8 +82,12 @@ static int finish_upload(void *upload, struct request *req, struct error *err)
     return build_upload_finish(upload, err) < 0 ? -1 : reply_empty(req, 204);
 }
 
-static int handle_upload(struct request *req, void *args, struct error *err)
+static int handle_upload(struct request *req, void *untyped, struct error *err)
 {
+    struct build_upload_args *args = untyped;
+    /* The HTTP library refuses one that is no number. */
+    const char *length = request_header(req, "Content-Length");
+    args->announced_size = length ? strtoll(length, NULL, 10) : 0;
     struct build_upload *upload = build_upload_begin(&req->call, args, err);
     if (!upload)
         return -1;

@@ -103,12 +103,20 @@ static const Stored__UploadTicket *open_ticket(struct call *call, const char *te
     return NULL;
 }
 
+static int check_size(int64_t size, struct error *err)
+{
+    if (size > MAX_FILE_GIB * GIB)
+        return error_set(err, ERR_TOO_LARGE, "an upload can have at most %d GiB", MAX_FILE_GIB);
+    return 0;
+}
+
 struct build_upload *build_upload_begin(struct call *call, const struct build_upload_args *args,
                                         struct error *err)
 {
     const struct delegation delegation = { "upload", .scopes = SCOPE_BIT(SCOPE_TEMPLATE_WRITE) };
     const Stored__UploadTicket *ticket = open_ticket(call, args->ticket, err);
-    if (!ticket || call_delegate(call, ticket->secret_id, delegation, err) < 0)
+    if (!ticket || call_delegate(call, ticket->secret_id, delegation, err) < 0 ||
+        check_size(args->announced_size, err) < 0)
         return NULL;
 
     struct build_upload *upload = ARENA_NEW(call->arena, struct build_upload, 1);
@@ -123,11 +131,11 @@ struct build_upload *build_upload_begin(struct call *call, const struct build_up
 
 static int store_piece(struct build_upload *upload, struct error *err)
 {
-    if (upload->piece_count * (int64_t)BUILD_PIECE_BYTES >= MAX_FILE_GIB * GIB)
-        return error_set(err, ERR_TOO_LARGE, "an upload can have at most %d GiB", MAX_FILE_GIB);
+    struct bytes piece = { buffer_text(&upload->piece), upload->piece.len };
+    if (check_size((int64_t)(upload->piece_count * BUILD_PIECE_BYTES + piece.len), err) < 0)
+        return -1;
 
     int64_t tenant_bytes;
-    struct bytes piece = { buffer_text(&upload->piece), upload->piece.len };
     auto_store struct store *db = store_acquire(upload->call->app->pool, err);
     if (!db || store_build_file_append(db, upload->id.text, upload->piece_count++, piece,
                                        &tenant_bytes, err) < 0)

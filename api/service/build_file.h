@@ -15,6 +15,7 @@ struct build_file_link {
 
 struct build_upload_args {
     const char *ticket;
+    int64_t announced_size; /* set by the front; 0 if it is not known */
 };
 
 struct build_upload;

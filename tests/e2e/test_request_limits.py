@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import socket
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -12,7 +13,7 @@ from harness.envd import frame
 
 pytestmark = pytest.mark.sanitize
 
-KIB, MIB = 2**10, 2**20
+KIB, MIB, GIB = 2**10, 2**20, 2**30
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 STAT = "/filesystem.Filesystem/Stat"
 
@@ -143,6 +144,54 @@ def test_the_size_of_a_batch(api):
     assert_refused(ping(101), 400, "1 to 100 messages")
     assert len(execute(32).json()["results"]) == 32
     assert_refused(execute(33), 400, "more than 32 items")
+
+
+def test_the_size_of_a_cell(cluster, api):
+    host = f"49999-{cluster.create()['sandboxID']}.paddock.localhost"
+
+    def run(size):
+        return api.post("/execute", json={"code": "#" * size}, headers={"Host": host})
+
+    assert_refused(run(8 * MIB), 409, "cannot start a code interpreter")
+    assert_refused(run(8 * MIB + 1), 400, f"{8 * MIB} bytes")
+
+
+@pytest.fixture
+def build(other_tenant):
+    """The route of a waiting build, and that of an upload for it."""
+    made = other_tenant.post("/v3/templates", json={"name": "limits"}).raise_for_status().json()
+    template = f"/templates/{made['templateID']}"
+    url = other_tenant.get(f"{template}/files/hash").json()["url"]
+    return f"/v2{template}/builds/{made['buildID']}", urlsplit(url).path
+
+
+def test_the_number_of_a_builds_steps(other_tenant, build):
+    def start(count):
+        """The last step is at fault, so that all are read and none is run."""
+        steps = [{"type": "RUN", "args": ["true"]}] * (count - 1) + [{"type": "RUN"}]
+        return other_tenant.post(build[0], json={"fromTemplate": "base", "steps": steps})
+
+    assert_refused(start(500), 400, "step 500: RUN takes")
+    assert_refused(start(501), 400, "at most 500 steps")
+
+
+def test_the_size_of_a_builds_upload(cluster, build):
+    def announce(size):
+        request = head(f"Content-Length: {size}", "Expect: 100-continue", target=build[1])
+        with socket.create_connection(("127.0.0.1", cluster.port), timeout=60) as connection:
+            connection.sendall(request.replace("GET", "PUT", 1).encode())
+            with connection.makefile("rb") as reply:
+                return int(reply.readline().split()[1])
+
+    assert [announce(4 * GIB), announce(4 * GIB + 1)] == [100, 413]
+
+
+def test_the_size_of_a_tenants_uploads(cluster, other_tenant, build):
+    other_tenant.put(build[1], content="x").raise_for_status()
+    tenant = other_tenant.get("/tenant").json()["tenantID"]
+    cluster.sql("UPDATE build_files SET size_bytes = %s WHERE tenant_id = %s", 16 * GIB - 1, tenant)
+    assert other_tenant.put(build[1], content="x").status_code == 204
+    assert_refused(other_tenant.put(build[1], content="x"), 413, "at most 16 GiB")
 
 
 def addresses(count):
