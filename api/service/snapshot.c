@@ -202,6 +202,11 @@ static int check_fits(const struct sandbox *sandbox, const struct template_recor
     const Control__Resources *saved = snapshot->resources, *size = sandbox->resources;
     if (!snapshot->source_sandbox_id)
         return error_set(err, ERR_INVALID, "'%s' is a template, not a snapshot", reference);
+    /* Only a start brings an artifact over from another region. */
+    if (!text_equal(snapshot->region, sandbox->region) &&
+        !text_equal(snapshot->artifact_id, sandbox->artifact_id))
+        return error_set(err, ERR_CONFLICT, "snapshot '%s' is kept in region %s, the sandbox in %s",
+                         reference, snapshot->region, sandbox->region);
     if (!text_equal(snapshot->artifact->runtime, sandbox->status->runtime))
         return error_set(err, ERR_INVALID, "snapshot '%s' needs the runtime %s, not %s", reference,
                          snapshot->artifact->runtime, sandbox->status->runtime);

@@ -107,6 +107,9 @@ def test_keys_templates_and_sign_in_work_through_each_host(fleet, regions):
     assert region_of(us, us.post("/sandboxes", json={"templateID": snapshot})) == "us"
     wrong = eu.post("/sandboxes", json={"templateID": snapshot})
     assert (wrong.status_code, "use api.us.fleet.test:7443" in wrong.text) == (409, True)
+    near = eu.post("/sandboxes", json=SMALL).json()["sandboxID"]
+    wrong = eu.post(f"/sandboxes/{near}/rollback", json={"snapshotID": snapshot})
+    assert (wrong.status_code, "kept in region us" in wrong.text) == (409, True), wrong.text
     assert fleet.cli("snapshot", "delete", snapshot).returncode == 0
     assert us.get("/snapshots").json() == []
 
@@ -134,6 +137,7 @@ def test_a_snapshot_starts_in_every_region_that_shares_its_store(fleet):
     snapshot = fleet.cli("snapshot", "create", source).stdout.strip()
     copy = fleet.create_on(far, templateID=snapshot)
     assert fleet.run(copy, "cat note") == "travelled\n"
+    fleet.api.post(f"/sandboxes/{copy}/rollback", json={"snapshotID": snapshot}).raise_for_status()
 
     # From then on it needs nothing of the region that it came from.
     fleet.cli("kill", source)
