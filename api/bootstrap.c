@@ -72,9 +72,7 @@ static int provide(const char *dir, struct secret_file *file, struct arena *aren
         return 0;
     }
 
-    char *digits = arena_alloc(arena, file->digits + 1);
-    random_hex(digits, file->digits);
-    *file->value = arena_printf(arena, "%s%s", file->prefix, digits);
+    *file->value = secret_new(arena, file->prefix, file->digits);
     const char *line = arena_printf(arena, "%s\n", *file->value);
     if (err->code != ERR_NOT_FOUND || folder_make(dir, 0700, err) < 0 ||
         file_replace(AT_FDCWD, path, line, strlen(line), 0600, err) < 0)
@@ -102,7 +100,7 @@ static int add_key(const struct bootstrap *job, struct store *db, const char *te
 {
     size_t len = strlen(job->api_key);
     struct id key_id = id_new(), secret_id = id_new();
-    struct key_secret secret = { secret_id.text, digest_of(arena, job->api_key, len),
+    struct key_secret secret = { secret_id.text, digest_of(arena, job->api_key),
                                  job->api_key + len - KEY_HINT_LEN };
     struct credential known;
     if (store_credential_by_hash(db, secret.hash, arena, &known, err) == 0) {
@@ -135,8 +133,7 @@ static int record(struct bootstrap *job, struct arena *arena, struct error *err)
         return 0;
 
     job->node.region = job->app.settings.region;
-    job->node.credential_hash =
-        digest_of(arena, job->node_credential, strlen(job->node_credential));
+    job->node.credential_hash = digest_of(arena, job->node_credential);
     return store_node_register(db, &job->node, err);
 }
 

@@ -61,8 +61,7 @@ static ssize_t read_reply(void *context, char *data, size_t capacity, struct err
     }
     size_t len = MIN(capacity, relay->epitaph.len);
     memcpy(data, relay->epitaph.data, len);
-    relay->epitaph =
-        (struct bytes){ (const char *)relay->epitaph.data + len, relay->epitaph.len - len };
+    relay->epitaph = bytes_after(relay->epitaph, len);
     return (ssize_t)len;
 }
 

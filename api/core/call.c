@@ -63,7 +63,7 @@ int call_authenticate(struct call *call, const char *key, struct error *err)
         return error_set(err, ERR_UNAUTHENTICATED,
                          "an API key is required: send it as X-API-Key or as a Bearer token");
 
-    struct bytes hash = digest_of(call->arena, key, strlen(key));
+    struct bytes hash = digest_of(call->arena, key);
     struct credential found;
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || store_credential_by_hash(db, hash, call->arena, &found, err) < 0)
@@ -211,4 +211,10 @@ int call_wait(const struct call *call, int fd, short events, int64_t deadline, s
     if (fds[1].revents)
         return error_set(err, ERR_CANCELLED, "the client hung up");
     return ready ? 0 : error_set(err, ERR_TIMEOUT, "timed out");
+}
+
+int call_sleep(const struct call *call, int64_t duration_ms, struct error *err)
+{
+    call_wait(call, -1, 0, deadline_in(duration_ms), err);
+    return err->code == ERR_TIMEOUT ? 0 : -1;
 }

@@ -88,3 +88,5 @@ struct call call_branch(const struct call *call, const struct action *action);
 
 /* fd_wait that gives up with ERR_CANCELLED when the client hangs up or the API stops. */
 int call_wait(const struct call *call, int fd, short events, int64_t deadline, struct error *err);
+/* A sleep that gives up in the same way. */
+int call_sleep(const struct call *call, int64_t duration_ms, struct error *err);

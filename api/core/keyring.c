@@ -90,10 +90,3 @@ struct bytes keyring_fingerprint(const struct keyring *keyring, struct bytes dat
                        sizeof keyring->fingerprint_key);
     return (struct bytes){ digest, DIGEST_LEN };
 }
-
-struct bytes digest_of(struct arena *arena, const void *data, size_t len)
-{
-    uint8_t *digest = arena_alloc(arena, DIGEST_LEN);
-    crypto_hash_sha256(digest, data, len);
-    return (struct bytes){ digest, DIGEST_LEN };
-}

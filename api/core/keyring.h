@@ -1,9 +1,8 @@
 /* The keys that the API derives from its one secret. Read-only once made. */
 #pragma once
 
+#include "core/secret.h"
 #include "wire/ticket.h"
-
-#define DIGEST_LEN 32
 
 struct keyring {
     struct ticket_signer signer;
@@ -24,6 +23,3 @@ void *keyring_open(const struct keyring *keyring, const char *owner, struct byte
 /* A keyed hash, for comparing data that may hold secrets weak enough to guess. */
 struct bytes keyring_fingerprint(const struct keyring *keyring, struct bytes data,
                                  struct arena *arena);
-
-/* SHA-256, in `arena`. */
-struct bytes digest_of(struct arena *arena, const void *data, size_t len);

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "base/text.h"
+#include "base/thread.h"
 
 static void cut(struct tether *tether)
 {
@@ -25,11 +26,10 @@ void tether_tie(struct tether *tether, struct tethers *owner, const char *subjec
     *tether = (struct tether){ .fd = fd, .owner = owner };
     text_copy(tether->subject, sizeof tether->subject, subject);
 
-    pthread_mutex_lock(&owner->lock);
+    WITH_LOCK(&owner->lock);
     DL_APPEND(owner->tied, tether);
     if (owner->all_cut || was_just_revoked(owner, tether->subject))
         cut(tether);
-    pthread_mutex_unlock(&owner->lock);
 }
 
 void tether_untie(struct tether *tether)
@@ -37,28 +37,25 @@ void tether_untie(struct tether *tether)
     struct tethers *owner = TAKE(tether->owner);
     if (!owner)
         return;
-    pthread_mutex_lock(&owner->lock);
+    WITH_LOCK(&owner->lock);
     DL_DELETE(owner->tied, tether);
-    pthread_mutex_unlock(&owner->lock);
 }
 
 void tethers_cut(struct tethers *tethers, const char *subject)
 {
-    pthread_mutex_lock(&tethers->lock);
+    WITH_LOCK(&tethers->lock);
     char *slot = tethers->recent[tethers->recent_count++ % ARRAY_LEN(tethers->recent)];
     text_copy(slot, SUBJECT_SIZE, subject);
     for (struct tether *tether = tethers->tied; tether; tether = tether->next) {
         if (text_equal(tether->subject, slot))
             cut(tether);
     }
-    pthread_mutex_unlock(&tethers->lock);
 }
 
 void tethers_cut_all(struct tethers *tethers)
 {
-    pthread_mutex_lock(&tethers->lock);
+    WITH_LOCK(&tethers->lock);
     tethers->all_cut = true;
     for (struct tether *tether = tethers->tied; tether; tether = tether->next)
         cut(tether);
-    pthread_mutex_unlock(&tethers->lock);
 }

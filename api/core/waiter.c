@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "store/revocations.h"
 
 #define RECONNECT_DELAY_MS 250
@@ -28,14 +29,13 @@ static void wake(struct waiter *waiter, const char *payload)
     int64_t id;
     bool all = !text_to_int(payload, &id);
 
-    pthread_mutex_lock(&waiter->lock);
+    WITH_LOCK(&waiter->lock);
     for (struct watch *watch = waiter->watches; watch; watch = watch->next) {
         if (all || watch->operation_id == id) {
             watch->woken = true;
             pthread_cond_signal(&watch->wake);
         }
     }
-    pthread_mutex_unlock(&waiter->lock);
 }
 
 static void hear(void *context, const char *channel, const char *payload)
@@ -95,16 +95,14 @@ static void *listen_until_stopped(void *context)
 int waiter_start(const char *database_url, struct tethers *tethers, struct waiter **out,
                  struct error *err)
 {
-    auto_fd int stop_fd = eventfd(0, EFD_CLOEXEC);
+    int stop_fd = eventfd(0, EFD_CLOEXEC);
     if (stop_fd < 0)
         return error_system(err, "eventfd");
 
-    auto_free struct waiter *waiter = xmalloc(sizeof *waiter);
+    struct waiter *waiter = xmalloc(sizeof *waiter);
     *waiter = (struct waiter){ database_url, tethers, stop_fd, .lock = PTHREAD_MUTEX_INITIALIZER };
-    if (pthread_create(&waiter->thread, NULL, listen_until_stopped, waiter) != 0)
-        return error_set(err, ERR_INTERNAL, "cannot start a thread");
-    fd_take(&stop_fd);
-    *out = TAKE(waiter);
+    waiter->thread = thread_start("waiter", listen_until_stopped, waiter);
+    *out = waiter;
     return 0;
 }
 
@@ -122,24 +120,21 @@ void watch_begin(struct watch *watch, struct waiter *waiter, int64_t operation_i
 {
     *watch = (struct watch){ .waiter = waiter, .operation_id = operation_id };
     deadline_cond_init(&watch->wake);
-    pthread_mutex_lock(&waiter->lock);
+    WITH_LOCK(&waiter->lock);
     DL_APPEND(waiter->watches, watch);
-    pthread_mutex_unlock(&waiter->lock);
 }
 
 void watch_wait(struct watch *watch, int64_t deadline)
 {
-    pthread_mutex_lock(&watch->waiter->lock);
+    WITH_LOCK(&watch->waiter->lock);
     while (!watch->woken && deadline_wait(&watch->wake, &watch->waiter->lock, deadline))
         continue;
     watch->woken = false;
-    pthread_mutex_unlock(&watch->waiter->lock);
 }
 
 void watch_end(struct watch *watch)
 {
-    pthread_mutex_lock(&watch->waiter->lock);
+    WITH_LOCK(&watch->waiter->lock);
     DL_DELETE(watch->waiter->watches, watch);
-    pthread_mutex_unlock(&watch->waiter->lock);
     pthread_cond_destroy(&watch->wake);
 }

@@ -33,7 +33,7 @@ static json_t *view_snapshot(struct call *call, const struct template_record *re
 /* The SDKs want a UUID for a build; an artifact's id makes a stable one. */
 static json_t *build_id_of(struct arena *arena, const char *artifact_id)
 {
-    const uint8_t *b = digest_of(arena, artifact_id, strlen(artifact_id)).data;
+    const uint8_t *b = digest_of(arena, artifact_id).data;
     return json_sprintf("%02x%02x%02x%02x-%02x%02x-4%x%02x-8%x%02x-%02x%02x%02x%02x%02x%02x", b[0],
                         b[1], b[2], b[3], b[4], b[5], b[6] & 15, b[7], b[8] & 15, b[9], b[10],
                         b[11], b[12], b[13], b[14], b[15]);

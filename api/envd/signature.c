@@ -27,6 +27,6 @@ bool signature_matches(const struct signed_url *url, const char *token)
     const char *text = arena_printf(&arena, "%s:%s:%s:%s%s%s", url->path ? url->path : "",
                                     url->operation, url->user ? url->user : "", token,
                                     url->expiry ? ":" : "", url->expiry ? url->expiry : "");
-    struct bytes expected = digest_of(&arena, text, strlen(text));
+    struct bytes expected = digest_of(&arena, text);
     return secret_equal(expected.data, expected.len, url->digest, DIGEST_LEN);
 }

@@ -1,6 +1,5 @@
 #include "service/batch.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 
@@ -68,7 +67,7 @@ static int run_member(struct batch *batch, size_t index, struct call *call, stru
     const struct record *member = &batch->members->items[index];
     if (member->fault)
         return error_set(err, ERR_INVALID, "%s", member->fault);
-    if (call_wait(call, -1, 0, clock_steady_ms(), err) < 0 && err->code != ERR_TIMEOUT)
+    if (call_sleep(call, 0, err) < 0) /* nobody waits for it any more */
         return -1;
     return execution_run(call, &batch->table, member->args, &batch->results[index], err);
 }

@@ -1,6 +1,5 @@
 #include "service/binding.h"
 
-#include "base/id.h"
 #include "base/text.h"
 #include "service/create_fields.h"
 #include "service/metadata.h"
@@ -75,8 +74,7 @@ int binding_guard_ports(struct call *call, const struct sandbox *sandbox, struct
     if (!config || *config->traffic_token)
         return config ? 0 : -1;
 
-    config->traffic_token = arena_alloc(call->arena, TOKEN_DIGITS + 1);
-    random_hex(config->traffic_token, TOKEN_DIGITS);
+    config->traffic_token = secret_new(call->arena, "", TOKEN_DIGITS);
     struct bytes sealed =
         keyring_seal(&call->app->keyring, sandbox->id, &config->base, call->arena);
     auto_store struct store *db = store_acquire(call->app->pool, err);

@@ -6,10 +6,7 @@
 
 static char *token_if(struct arena *arena, bool wanted)
 {
-    char *token = arena_alloc(arena, TOKEN_DIGITS + 1);
-    if (wanted)
-        random_hex(token, TOKEN_DIGITS);
-    return token;
+    return wanted ? secret_new(arena, "", TOKEN_DIGITS) : "";
 }
 
 static struct sandbox row_of(struct call *call, const struct blueprint *blueprint)

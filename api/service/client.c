@@ -34,10 +34,8 @@ int client_register(struct call *call, struct oauth_client *client, const char *
 {
     client->id = arena_strdup(call->arena, id_new().text);
     if (secret) {
-        char *digits = arena_alloc(call->arena, SECRET_DIGITS + 1);
-        random_hex(digits, SECRET_DIGITS);
-        client->secret_hash = digest_of(call->arena, digits, SECRET_DIGITS);
-        *secret = digits;
+        *secret = secret_new(call->arena, "", SECRET_DIGITS);
+        client->secret_hash = digest_of(call->arena, *secret);
     }
     return client_pace(call, "registrations", err) < 0 ? -1
                                                        : save(call, client, UNUSED_LIFE_MS, err);
@@ -67,7 +65,7 @@ int client_authenticate(struct call *call, const char *id, const char *secret, s
         return err->code == ERR_NOT_FOUND
                    ? error_set(err, ERR_UNAUTHENTICATED, "the client is unknown: register again")
                    : -1;
-    struct bytes given = digest_of(call->arena, secret ? secret : "", secret ? strlen(secret) : 0);
+    struct bytes given = digest_of(call->arena, secret ? secret : "");
     if (client.secret_hash.len &&
         !secret_equal(given.data, given.len, client.secret_hash.data, client.secret_hash.len))
         return error_set(err, ERR_UNAUTHENTICATED, "the client's secret is wrong");

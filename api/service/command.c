@@ -6,6 +6,7 @@
 #include "base/id.h"
 #include "base/text.h"
 #include "service/attachment.h"
+#include "service/name.h"
 
 #define MAX_LISTED_JOBS 65536
 #define MAX_LISTED_MIB 16 /* escaped, their command lines can grow sixfold */
@@ -80,12 +81,7 @@ static int check_command(const struct command *command, struct error *err)
 {
     if (command->argv.count == 0 || text_is_empty(command->argv.items[0]))
         return error_set(err, ERR_INVALID, "the command names no program");
-    for (size_t i = 0; i < command->env.count; i++) {
-        if (strchr(command->env.items[i].key, '='))
-            return error_set(err, ERR_INVALID, "the variable name '%s' must not hold '='",
-                             command->env.items[i].key);
-    }
-    return 0;
+    return name_check_variables(&command->env, err);
 }
 
 static Guest__Size size_message(struct terminal_size size)

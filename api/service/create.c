@@ -137,7 +137,8 @@ static int choose_environment(struct call *call, const struct create_args *args,
                               struct error *err)
 {
     Stored__Config inherited;
-    if (template_config(call, source, &inherited, err) < 0)
+    if (name_check_variables(&args->env, err) < 0 ||
+        template_config(call, source, &inherited, err) < 0)
         return -1;
 
     config->user = inherited.user;
@@ -147,9 +148,6 @@ static int choose_environment(struct call *call, const struct create_args *args,
         config->env[config->n_env++] = inherited.env[i];
     for (size_t i = 0; i < args->env.count; i++) {
         struct pair variable = args->env.items[i];
-        if (strchr(variable.key, '='))
-            return error_set(err, ERR_INVALID, "a variable's name cannot hold '=': %s",
-                             variable.key);
         config->env[config->n_env++] =
             arena_printf(call->arena, "%s=%s", variable.key, variable.value);
     }
@@ -174,8 +172,8 @@ static int choose_network(struct arena *arena, const struct network_args *args,
     config->https_ports = ARENA_NEW(arena, uint32_t, args->https_ports.count);
     for (size_t i = 0; i < args->https_ports.count; i++) {
         const char *text = args->https_ports.items[i];
-        int64_t port;
-        if (!text_to_int(text, &port) || port < 1 || port > UINT16_MAX || port == GUEST_PORT)
+        uint16_t port;
+        if (!text_to_port(text, &port) || port == GUEST_PORT)
             return error_set(err, ERR_INVALID, "network.httpsPorts cannot hold %s", text);
         config->https_ports[config->n_https_ports++] = port;
     }

@@ -2,6 +2,7 @@
 #include "service/create_fields.h"
 
 #include "base/text.h"
+#include "policy/cleanup.h"
 #include "service/type.h"
 
 #define AT(member) offsetof(struct create_args, member)
@@ -42,7 +43,7 @@ static const struct field create_fields[] = {
     { "vram_gb", FIELD_INT, AT(vram_gb), "The least memory that each GPU must have.",
       .rest_name = "vramGB", .min = 1, .max = 100000 },
     { "metadata", FIELD_MAP, AT(metadata), "Labels to find it by, such as its owner and task.",
-      .max = 16 * KIB },
+      .max = MAX_METADATA_BYTES },
     { "env", FIELD_MAP, AT(env), "Environment variables for every command.", .rest_name = "envVars",
       .max = 256 * KIB },
     TIMER_FIELDS(AT(timers)),
@@ -78,7 +79,7 @@ int create_args_apply_metadata(struct create_args *args, struct arena *arena, st
 {
     for (size_t i = 0; i < args->metadata.count; i++) {
         struct pair entry = args->metadata.items[i];
-        const char *name = text_after(entry.key, "paddock.");
+        const char *name = text_after(entry.key, OPTION_PREFIX);
         if (!name)
             continue;
         const struct field *field = field_find(create_fields, name, FOR_MCP);

@@ -29,11 +29,6 @@ const struct action app_disconnect_action = {
     disconnect_fields, sizeof(struct app_args),
 };
 
-static struct bytes hash_of(struct call *call, const char *token)
-{
-    return digest_of(call->arena, token, strlen(token));
-}
-
 static const char *subject_of(struct call *call, const struct grant *grant)
 {
     return arena_printf(call->arena, "grant:%s", grant->id);
@@ -43,11 +38,10 @@ static const char *subject_of(struct call *call, const struct grant *grant)
 static const char *issue(struct call *call, struct store *db, const char *grant_id,
                          const char *kind, int64_t life_ms, struct error *err)
 {
-    char digits[TOKEN_DIGITS + 1];
-    random_hex(digits, TOKEN_DIGITS);
-    const char *token = arena_printf(call->arena, "pdk_%s_%s", kind, digits);
-    return store_token_add(db, grant_id, kind, hash_of(call, token), life_ms, err) < 0 ? NULL
-                                                                                       : token;
+    struct arena *arena = call->arena;
+    const char *token = secret_new(arena, arena_printf(arena, "pdk_%s_", kind), TOKEN_DIGITS);
+    struct bytes hash = digest_of(arena, token);
+    return store_token_add(db, grant_id, kind, hash, life_ms, err) < 0 ? NULL : token;
 }
 
 /* Commits the open transaction. */
@@ -81,7 +75,7 @@ int grant_give(struct call *call, struct grant grant, const char **code, struct 
 static bool meets_challenge(struct call *call, const char *verifier, const char *challenge)
 {
     char expected[sodium_base64_ENCODED_LEN(DIGEST_LEN, sodium_base64_VARIANT_URLSAFE_NO_PADDING)];
-    sodium_bin2base64(expected, sizeof expected, hash_of(call, verifier).data, DIGEST_LEN,
+    sodium_bin2base64(expected, sizeof expected, digest_of(call->arena, verifier).data, DIGEST_LEN,
                       sodium_base64_VARIANT_URLSAFE_NO_PADDING);
     return text_equal(expected, challenge);
 }
@@ -142,7 +136,7 @@ static int not_found_as(enum error_code code, struct error *err)
 int grant_redeem(struct call *call, const struct redemption *redemption, struct token_pair *out,
                  struct error *err)
 {
-    struct bytes hash = hash_of(call, redemption->token);
+    struct bytes hash = digest_of(call->arena, redemption->token);
     struct grant_token found;
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || store_begin(db, err) < 0 || store_token_lock(db, hash, err) < 0 ||
@@ -164,7 +158,7 @@ int grant_give_up(struct call *call, const char *client_id, const char *token, s
     struct grant_token found;
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || store_begin(db, err) < 0 ||
-        store_token_find(db, hash_of(call, token), call->arena, &found, err) < 0)
+        store_token_find(db, digest_of(call->arena, token), call->arena, &found, err) < 0)
         return err->code == ERR_NOT_FOUND ? 0 : -1;
     return text_equal(found.grant.client_id, client_id) ? end_grant(call, db, &found.grant, err)
                                                         : 0;
@@ -175,7 +169,7 @@ int grant_authenticate(struct call *call, const char *token, const char *audienc
 {
     struct grant_token found;
     auto_store struct store *db = store_acquire(call->app->pool, err);
-    if (!db || store_token_find(db, hash_of(call, token), call->arena, &found, err) < 0)
+    if (!db || store_token_find(db, digest_of(call->arena, token), call->arena, &found, err) < 0)
         return not_found_as(ERR_UNAUTHENTICATED, err);
     store_release(&db);
     if (!text_equal(found.kind, "access") || !text_equal(found.grant.audience, audience))

@@ -5,9 +5,7 @@
 #include "store/oauth.h"
 
 /* All that MCP needs, and so the most that an app can be given. */
-#define GRANTABLE_SCOPES                                                                           \
-    (TRAFFIC_SCOPES | SCOPE_BIT(SCOPE_SANDBOX_READ) | SCOPE_BIT(SCOPE_SANDBOX_CREATE) |            \
-     SCOPE_BIT(SCOPE_SANDBOX_WRITE) | SCOPE_BIT(SCOPE_TEMPLATE_WRITE))
+#define GRANTABLE_SCOPES WORK_SCOPES
 
 #define ACCESS_TOKEN_PREFIX "pdk_access_"
 #define ACCESS_LIFE_S 3600

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "service/command.h"
+#include "service/name.h"
 
 #define PROGRAM "paddock-interpreter"
 #define TAG "interpreter"
@@ -74,12 +75,7 @@ int cell_check(const struct cell_args *args, struct error *err)
 {
     if (!text_is_empty(args->context_id) && !text_is_empty(args->language))
         return error_set(err, ERR_INVALID, "give context_id or language, not both");
-    for (size_t i = 0; i < args->env.count; i++) {
-        if (strchr(args->env.items[i].key, '='))
-            return error_set(err, ERR_INVALID, "a variable's name cannot hold '=': %s",
-                             args->env.items[i].key);
-    }
-    return 0;
+    return name_check_variables(&args->env, err);
 }
 
 /* It prints a line once it listens, and exits with 0 if another has been quicker. */

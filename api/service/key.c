@@ -162,13 +162,10 @@ static int choose_limits(const struct caller *caller, const struct key_create_ar
 
 static struct key_secret issue_secret(struct arena *arena, struct issued_key *issued)
 {
-    char digits[SECRET_DIGITS + 1];
-    random_hex(digits, SECRET_DIGITS);
-    issued->secret = arena_printf(arena, SECRET_PREFIX "%s", digits);
-    size_t len = strlen(issued->secret);
-    issued->key.hint = issued->secret + len - KEY_HINT_LEN;
+    issued->secret = secret_new(arena, SECRET_PREFIX, SECRET_DIGITS);
+    issued->key.hint = issued->secret + strlen(issued->secret) - KEY_HINT_LEN;
     return (struct key_secret){ arena_strdup(arena, id_new().text),
-                                digest_of(arena, issued->secret, len), issued->key.hint };
+                                digest_of(arena, issued->secret), issued->key.hint };
 }
 
 static int audit_and_commit(struct call *call, struct store *db, const struct api_key *key,
@@ -195,8 +192,6 @@ int key_create(struct call *call, const struct key_create_args *args, struct iss
     if (!key->tenant_id || choose_scopes(call->arena, args, &scopes, err) < 0 ||
         choose_limits(&call->caller, args, scopes, &key->limits, err) < 0)
         return -1;
-    if (!*key->name)
-        return error_set(err, ERR_INVALID, "name must not be empty");
     if (caller_check_covers(&call->caller, scopes, &key->limits, err) < 0)
         return error_wrap(err, "a key cannot make one that can do more");
     key->scopes = scopes_format(call->arena, scopes);

@@ -91,7 +91,7 @@ static int open_patiently(struct call *call, struct sandbox *sandbox, struct lin
         if (err->code == ERR_PAUSED || (!may_pass && !is_moving) ||
             deadline_left_ms(is_moving ? move_deadline : deadline) == 0)
             return -1;
-        if (call_wait(call, -1, 0, deadline_in(pause_ms), err) < 0 && err->code != ERR_TIMEOUT)
+        if (call_sleep(call, pause_ms, err) < 0)
             return -1;
     }
 }

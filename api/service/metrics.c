@@ -1,8 +1,9 @@
 #include "service/metrics.h"
 
+#include "base/clock.h"
 #include "service/link.h"
 
-#define LATEST_S INT64_C(253402300799) /* the end of the year 9999 */
+#define LATEST_S (LATEST_UNIX_MS / 1000)
 
 static const struct field metrics_fields[] = {
     SANDBOX_FIELD(struct metrics_args),

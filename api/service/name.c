@@ -24,3 +24,13 @@ int name_check_word(const char *what, const char *name, struct error *err)
                          name);
     return 0;
 }
+
+int name_check_variables(const struct pairs *env, struct error *err)
+{
+    for (size_t i = 0; i < env->count; i++) {
+        if (strchr(env->items[i].key, '='))
+            return error_set(err, ERR_INVALID, "a variable's name cannot hold '=': %s",
+                             env->items[i].key);
+    }
+    return 0;
+}

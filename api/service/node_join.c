@@ -52,17 +52,10 @@ const struct action node_join_action = {
     sizeof(struct join_args),
 };
 
-static struct bytes hash_of(struct call *call, const char *secret)
-{
-    return digest_of(call->arena, secret, strlen(secret));
-}
-
 int node_token_make(struct call *call, const struct node_args *args, struct node_token *out,
                     struct error *err)
 {
-    char digits[TOKEN_DIGITS + 1];
-    random_hex(digits, TOKEN_DIGITS);
-    out->token = arena_printf(call->arena, TOKEN_PREFIX "%s", digits);
+    out->token = secret_new(call->arena, TOKEN_PREFIX, TOKEN_DIGITS);
     out->region = args->region ? args->region : call_region(call);
     if (name_check_label("region", out->region, err) < 0)
         return -1;
@@ -70,7 +63,7 @@ int node_token_make(struct call *call, const struct node_args *args, struct node
     auto_store struct store *db = store_acquire(call->app->pool, err);
     if (!db || call_audit(call, db, NULL, out->region, err) < 0)
         return -1;
-    return store_node_token_add(db, hash_of(call, out->token), out->region,
+    return store_node_token_add(db, digest_of(call->arena, out->token), out->region,
                                 VALUE_OR(args->ttl_s, DEFAULT_TTL_S) * 1000,
                                 VALUE_OR(args->node_count, 1), &out->expires_ms, err);
 }
@@ -79,7 +72,7 @@ static int check_host(const char *host, struct error *err)
 {
     static const char letters[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-:";
-    if (!*host || host[strspn(host, letters)])
+    if (host[strspn(host, letters)])
         return error_set(err, ERR_INVALID, "host must be a name or an address, not '%s'", host);
     return 0;
 }
@@ -103,7 +96,7 @@ static int describe(struct call *call, const struct join_args *args, struct node
     const char *pinned = arena_printf(arena, TLS_ADDRESS_PREFIX "%s@%s", pin.text, host);
     *out = (struct node_record){
         .id = args->id,
-        .credential_hash = hash_of(call, args->credential),
+        .credential_hash = digest_of(call->arena, args->credential),
         .control_url = arena_printf(arena, "%s:%d", pinned, (int)args->control_port.value),
         .stream_address = arena_printf(arena, "%s:%d", pinned, (int)args->stream_port.value),
     };
@@ -117,7 +110,8 @@ static int authenticate(struct call *call, struct store *db, const char *token,
     if (store_node_recognise(db, node, call->arena, &node->region, err) == 0)
         return 0;
     if (err->code == ERR_NOT_FOUND && token &&
-        store_node_token_spend(db, hash_of(call, token), call->arena, &node->region, err) == 0)
+        store_node_token_spend(db, digest_of(call->arena, token), call->arena, &node->region,
+                               err) == 0)
         return 0;
     if (err->code != ERR_NOT_FOUND)
         return -1;

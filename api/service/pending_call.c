@@ -1,7 +1,5 @@
 #include "service/pending_call.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/pending_calls.h"
@@ -25,7 +23,7 @@ static struct pending_call_row row_of(struct call *call, const char *handle)
         .request_id = call->request_id,
         .tenant_id = caller->tenant_id,
         .region = call_region(call),
-        .handle = digest_of(call->arena, owned, strlen(owned)),
+        .handle = digest_of(call->arena, owned),
         .age_ms = clock_steady_ms() - call->started_ms,
     };
 }

@@ -97,7 +97,7 @@ int tunnel_enable(struct call *call, const struct sandbox *sandbox, uint16_t por
             return -1;
         if (out->state != TUNNEL_STARTING || deadline_left_ms(deadline) == 0)
             return 0;
-        if (call_wait(call, -1, 0, deadline_in(RECHECK_MS), err) < 0 && err->code != ERR_TIMEOUT)
+        if (call_sleep(call, RECHECK_MS, err) < 0)
             return -1;
     }
 }

@@ -24,8 +24,7 @@ static int await_start(struct call *call, struct sandbox *sandbox, struct error 
          sandbox->status->state == CONTROL__STATE__STARTING;) {
         if (deadline_left_ms(deadline) == 0)
             return error_set(err, ERR_UNAVAILABLE, "the sandbox is still starting");
-        if ((call_wait(call, -1, 0, deadline_in(RECHECK_MS), err) < 0 &&
-             err->code != ERR_TIMEOUT) ||
+        if (call_sleep(call, RECHECK_MS, err) < 0 ||
             sandbox_find(call, sandbox->id, sandbox, err) < 0)
             return -1;
     }
