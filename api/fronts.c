@@ -13,12 +13,13 @@
 #include "preview/front.h"
 
 static const struct front rest_front = {
-    .tables =
-        (const struct route *const[]){ health_routes, openapi_routes, llms_routes, unbuilt_routes,
-                                       sandbox_routes, cleanup_routes, metrics_routes, build_routes,
-                                       template_routes, type_routes, egress_routes, port_routes,
-                                       tenant_routes, key_routes, node_routes, report_routes,
-                                       prometheus_routes, app_routes, NULL },
+    .tables = (const struct route *const[]){ health_routes,     openapi_routes,  llms_routes,
+                                             unbuilt_routes,    sandbox_routes,  metadata_routes,
+                                             cleanup_routes,    metrics_routes,  build_routes,
+                                             tag_routes,        template_routes, type_routes,
+                                             egress_routes,     port_routes,     tenant_routes,
+                                             key_routes,        node_routes,     report_routes,
+                                             prometheus_routes, app_routes,      NULL },
 };
 
 const struct front *const fronts[] = { &envd_front,  &interpreter_front, &preview_front,

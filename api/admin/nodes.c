@@ -2,6 +2,7 @@
 #include "admin/routes.h"
 #include "base/text.h"
 #include "service/node.h"
+#include "service/node_join.h"
 #include "tls/bridge.h"
 
 static json_t *time_or_absent(int64_t unix_ms)

@@ -1,4 +1,4 @@
-/* The routes for ownership and cleanup. */
+/* The routes for cleanups, and for the surveys of work by which they judge. */
 #pragma once
 
 #include "core/json.h"

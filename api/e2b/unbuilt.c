@@ -4,7 +4,8 @@
 static const struct action volumes = { "volumes", "Volumes", SCOPE_PUBLIC };
 static const struct action secrets = { "secrets", "Secrets", SCOPE_PUBLIC };
 static const struct action publishing = { "publishing", "Public templates", SCOPE_PUBLIC };
-static const struct action bulk_metrics = { "metrics", "Metrics of many sandboxes", SCOPE_PUBLIC };
+static const struct action bulk_metrics = { "bulk_metrics", "Metrics of many sandboxes",
+                                            SCOPE_PUBLIC };
 static const struct action teams = { "teams", "Teams", SCOPE_PUBLIC };
 
 static int refuse(struct request *req, UNUSED void *args, struct error *err)

@@ -1,4 +1,4 @@
-/* The operator's view of the nodes, and how one joins. */
+/* The operator's view of the nodes. */
 #pragma once
 
 #include "core/call.h"
@@ -9,7 +9,6 @@ struct node_args {
     const char *node; /* id or name */
     const char *region;
     struct maybe_bool force;
-    struct maybe_int ttl_s, node_count;
 };
 
 struct node_detail {
@@ -20,21 +19,8 @@ struct node_detail {
     size_t gpu_count;
 };
 
-struct node_token {
-    const char *token, *region;
-    int64_t expires_ms;
-};
-
-struct join_args {
-    const char *token;
-    const char *id, *name, *credential, *certificate;
-    const char *host;
-    struct maybe_int control_port, stream_port;
-};
-
 extern const struct action node_list_action, node_get_action, node_cordon_action,
-    node_uncordon_action, node_drain_action, node_remove_action, node_release_action,
-    node_token_action, node_join_action;
+    node_uncordon_action, node_drain_action, node_remove_action, node_release_action;
 
 int node_list(struct call *call, const struct node_args *args, struct node_report **out,
               size_t *count, struct error *err);
@@ -46,9 +32,3 @@ int node_set_state(struct call *call, const struct node_args *args, const char *
 int node_remove(struct call *call, const struct node_args *args, struct error *err);
 /* Has its quarantined sandboxes killed. */
 int node_release(struct call *call, const struct node_args *args, struct error *err);
-
-int node_token_make(struct call *call, const struct node_args *args, struct node_token *out,
-                    struct error *err);
-/* A node that has joined may repeat this without a token, as when its address has changed. */
-int node_join(struct call *call, const struct join_args *args, const char **region,
-              struct error *err);

@@ -1,9 +1,10 @@
-/* Tokens, and the nodes that join with them. */
+#include "service/node_join.h"
+
 #include "base/id.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "service/name.h"
-#include "service/node.h"
+#include "store/roster.h"
 #include "tls/bridge.h"
 
 #define TOKEN_PREFIX "paddock_join_"
@@ -12,11 +13,11 @@
 #define MIN_CREDENTIAL_LEN 32
 
 static const struct field token_fields[] = {
-    { "region", FIELD_TEXT, offsetof(struct node_args, region),
+    { "region", FIELD_TEXT, offsetof(struct node_token_args, region),
       "Where the node will be; by default this host's region." },
-    { "ttl_seconds", FIELD_SECONDS, offsetof(struct node_args, ttl_s),
+    { "ttl_seconds", FIELD_SECONDS, offsetof(struct node_token_args, ttl_s),
       "How long it may stay unused; an hour by default.", "ttlSeconds", 1, 30 * 24 * 3600 },
-    { "nodes", FIELD_INT, offsetof(struct node_args, node_count),
+    { "nodes", FIELD_INT, offsetof(struct node_token_args, node_count),
       "How many nodes may join with it; one by default.", .min = 1, .max = 10000 },
     { 0 },
 };
@@ -42,7 +43,7 @@ const struct action node_token_action = {
     "Make a token with which a node can join.",
     SCOPE_FLEET,
     token_fields,
-    sizeof(struct node_args),
+    sizeof(struct node_token_args),
 };
 const struct action node_join_action = {
     "node.join",
@@ -52,7 +53,7 @@ const struct action node_join_action = {
     sizeof(struct join_args),
 };
 
-int node_token_make(struct call *call, const struct node_args *args, struct node_token *out,
+int node_token_make(struct call *call, const struct node_token_args *args, struct node_token *out,
                     struct error *err)
 {
     out->token = secret_new(call->arena, TOKEN_PREFIX, TOKEN_DIGITS);

@@ -1,4 +1,4 @@
-/* Finding sandboxes. Everything returned lives in the call's arena. */
+/* Finding and listing sandboxes. Everything returned lives in the call's arena. */
 #pragma once
 
 #include "core/call.h"
