@@ -44,6 +44,7 @@ static int take_after(struct call *call, const struct sandbox *former, struct cr
             args->runtime = (struct maybe_int){ true, i };
     }
     args->type = former->type;
+    args->own_size = former->resources;
     args->cpu_count = (struct maybe_int){ true, former->resources->cpu_count };
     args->memory_mib = (struct maybe_int){ true, (int64_t)former->resources->memory_mib };
     args->gpu_count = (struct maybe_int){ true, former->resources->gpu_count };

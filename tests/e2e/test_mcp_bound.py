@@ -177,6 +177,16 @@ def test_deleting_and_creating_sheds_nothing_that_the_operator_chose(cluster, ag
         assert "no argument" in agent.refusal("create_sandbox", **{argument: "1"})
 
 
+def test_it_is_made_again_at_a_size_that_is_no_longer_offered(cluster, api, agent):
+    size = {"cpuCount": 1, "memoryMB": 200, "diskSizeMB": 300}
+    api.put("/types/withdrawn", json=size).raise_for_status()
+    cluster.create(name="mine", type="withdrawn")
+    api.delete("/types/withdrawn").raise_for_status()
+    agent.call("delete_sandbox")
+    agent.call("create_sandbox")
+    assert detail(cluster, "mine").items() >= size.items()
+
+
 @pytest.mark.parametrize("source", ["snapshot", "build"])
 def test_it_is_made_again_from_the_operators_own_template(cluster, agent, tmp_path, source):
     name = f"chosen-{source}"
