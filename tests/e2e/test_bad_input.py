@@ -6,6 +6,8 @@ import pytest
 from e2b import AuthenticationException, Sandbox, SandboxNotFoundException
 from psycopg import sql
 
+from harness.replies import assert_refused
+
 pytestmark = pytest.mark.sanitize
 
 
@@ -64,22 +66,20 @@ SANDBOX_CALLS = [
 ]
 
 
-def assert_refused(response, status, word):
-    assert response.status_code == status, response.text
-    assert response.json()["code"] == status
-    assert word in response.json()["message"]
-
-
 @pytest.fixture
 def leaves_nothing(cluster):
-    tables = ("sandboxes", "ended_sandboxes", "operations")
+    """Rows of earlier tests may go meanwhile, but none may come."""
 
-    def counts():
-        return [cluster.sql(f"SELECT count(*) FROM {table}") for table in tables]
+    def ids():
+        rows = cluster.sql(
+            "SELECT id FROM sandboxes UNION SELECT id FROM ended_sandboxes"
+            " UNION SELECT sandbox_id FROM operations"
+        )
+        return {row["id"] for row in rows}
 
-    before = counts()
+    before = ids()
     yield
-    assert counts() == before
+    assert ids() <= before
 
 
 @pytest.mark.usefixtures("leaves_nothing")
@@ -106,6 +106,42 @@ def test_a_bad_timeout_keeps_the_old_one(cluster, api):
 def test_an_unknown_route_or_method(api):
     assert_refused(api.get("/no/such/route"), 404, "/no/such/route")
     assert_refused(api.patch("/v2/sandboxes"), 405, "PATCH")
+
+
+def test_every_described_route_exists(cluster):
+    anonymous = cluster.client(None)
+    paths = anonymous.get("/openapi.json").json()["paths"]
+    create = paths["/sandboxes"]["post"]["requestBody"]["content"]["application/json"]
+    assert "timeout" in create["schema"]["properties"]
+    for path, item in paths.items():
+        for method in item:
+            interpreter = {"E2b-Sandbox-Id": "none", "E2b-Sandbox-Port": "49999"}
+            headers = interpreter if path.startswith(("/execute", "/contexts")) else {}
+            url = path.replace("{", "").replace("}", "")
+            response = anonymous.request(method, url, headers=headers)
+            assert response.status_code != 405, (method, path)
+            assert "there is no route" not in response.text, (method, path)
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "body", "name"),
+    [
+        ("POST", "/volumes", {}, "Volumes"),
+        ("GET", "/secrets/x", None, "Secrets"),
+        ("PATCH", "/v2/templates/base", {}, "Public templates"),
+        ("POST", "/sandboxes", {"volumeMounts": [{"name": "v", "path": "/v"}]}, "volumeMounts"),
+        (
+            "POST",
+            "/sandboxes",
+            {"network": {"egressProxy": {"address": "x"}}},
+            "network.egressProxy",
+        ),
+    ],
+)
+def test_what_is_not_built_is_refused_by_name(api, method, route, body, name):
+    response = api.request(method, route, json=body)
+    assert response.status_code == 501
+    assert response.json()["message"].startswith(name)
 
 
 @pytest.mark.usefixtures("leaves_nothing")

@@ -101,48 +101,6 @@ def test_a_start_that_is_never_answered_is_undone(private_cluster):
 
 
 @pytest.mark.sanitize
-def test_every_described_route_exists(cluster):
-    anonymous = cluster.client(None)
-    paths = anonymous.get("/openapi.json").json()["paths"]
-    assert (
-        "timeout"
-        in paths["/sandboxes"]["post"]["requestBody"]["content"]["application/json"]["schema"][
-            "properties"
-        ]
-    )
-    for path, item in paths.items():
-        for method in item:
-            interpreter = {"E2b-Sandbox-Id": "none", "E2b-Sandbox-Port": "49999"}
-            headers = interpreter if path.startswith(("/execute", "/contexts")) else {}
-            url = path.replace("{", "").replace("}", "")
-            response = anonymous.request(method, url, headers=headers)
-            assert response.status_code != 405, (method, path)
-            assert "there is no route" not in response.text, (method, path)
-
-
-@pytest.mark.sanitize
-@pytest.mark.parametrize(
-    ("method", "route", "body", "name"),
-    [
-        ("POST", "/volumes", {}, "Volumes"),
-        ("GET", "/secrets/x", None, "Secrets"),
-        ("PATCH", "/v2/templates/base", {}, "Public templates"),
-        ("POST", "/sandboxes", {"volumeMounts": [{"name": "v", "path": "/v"}]}, "volumeMounts"),
-        (
-            "POST",
-            "/sandboxes",
-            {"network": {"egressProxy": {"address": "x"}}},
-            "network.egressProxy",
-        ),
-    ],
-)
-def test_what_is_not_built_is_refused_by_name(api, method, route, body, name):
-    response = api.request(method, route, json=body)
-    assert response.status_code == 501
-    assert response.json()["message"].startswith(name)
-
-
-@pytest.mark.sanitize
 def test_a_large_fleet_is_filled_evenly_and_its_last_open_node_is_found(private_cluster):
     cluster, count = private_cluster, 30
     with simulated_nodes(cluster, count):

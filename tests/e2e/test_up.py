@@ -233,3 +233,44 @@ def test_a_folder_in_use(cluster, new_cluster):
     assert "already" in done.stderr
     assert (cluster.dir / "env").exists()
     assert runs_a_sandbox()
+
+
+def test_up_gives_each_service_only_its_own_secrets(new_cluster):
+    cluster = new_cluster()
+    cluster.base_env |= {"PADDOCK_API_KEY": "stale", "PADDOCK_VERBOSE": "1", "OTHER_TOKEN": "x"}
+    cluster.start()
+    names = ["secret", "api-key", "node-credential"]
+    secrets = {name: (cluster.dir / "secrets" / name).read_text() for name in names}
+    secrets["database-url"] = cluster.database_url
+
+    needs = {
+        "node": {"node-credential"},
+        "scheduler": {"database-url"},
+        "api": {"database-url", "secret"},
+    }
+    for service, needed in needs.items():
+        process = Path(f"/proc/{cluster.pid(service)}")
+        arguments, variables = ((process / name).read_text() for name in ("cmdline", "environ"))
+        assert {name for name, value in secrets.items() if value in variables} == needed
+        assert not any(value in arguments for value in secrets.values())
+        assert "PADDOCK_VERBOSE=1" in variables
+        assert "stale" not in variables
+        assert "OTHER_TOKEN" not in variables
+
+
+def test_up_says_why_a_service_cannot_start(new_cluster):
+    cluster = new_cluster("--database-url", "postgresql://127.0.0.1:1/none")
+    done = cluster.cli(*cluster.up_command()[1:])
+    [line] = done.stderr.splitlines()
+    assert "Connection refused" in line
+    assert done.returncode == 1
+    assert not list(cluster.dir.glob("run/*.pid"))
+
+
+def test_up_and_down_leave_a_strangers_env_file(new_cluster):
+    cluster = new_cluster()
+    cluster.dir.mkdir()
+    (cluster.dir / "env").write_text("mine")
+    assert "--dir" in cluster.cli(*cluster.up_command()[1:]).stderr
+    cluster.down()
+    assert (cluster.dir / "env").read_text() == "mine"
