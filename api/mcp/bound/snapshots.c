@@ -1,5 +1,6 @@
 /* Tools with which an agent saves the bound sandbox and undoes its own mistakes. */
 #include "mcp/bound/tools.h"
+#include "service/binding.h"
 #include "service/checkpoint.h"
 
 #define PAGE_LEN 100

@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <nng/nng.h>
 #include <nng/protocol/reqrep0/rep.h>
 #include <poll.h>
 #include <signal.h>
