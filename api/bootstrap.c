@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/written.h"
 #include "core/app.h"
+#include "service/name.h"
 #include "store/credentials.h"
 #include "store/roster.h"
 #include "store/tenants.h"
@@ -141,7 +142,8 @@ static int set_up(struct bootstrap *job, struct arena *arena, struct error *err)
 {
     struct secret_file secret = { "secret", "", 64, &job->app.settings.secret },
                        key = { "api-key", "e2b_", 40, &job->api_key };
-    if (provide(job->secrets_dir, &secret, arena, err) < 0)
+    if (name_check_label("--region", job->app.settings.region, err) < 0 ||
+        provide(job->secrets_dir, &secret, arena, err) < 0)
         return -1;
     if (app_open(&job->app, err) < 0) {
         /* The database has its own, so this one would only mislead. */

@@ -12,6 +12,7 @@
 #include "http/server.h"
 #include "preview/relay.h"
 #include "restored.h"
+#include "service/name.h"
 
 #define PROGRAM "paddock-api"
 /* With no request for this long, none is on its way over a connection that was just made. */
@@ -162,7 +163,8 @@ static int run(int argc, char **argv, struct error *err)
     if (result != 0)
         return result;
 
-    if (domain_check(app.settings.domain, err) < 0)
+    if (domain_check(app.settings.domain, err) < 0 ||
+        name_check_label("--region", app.settings.region, err) < 0)
         return -1;
     auto_fd int signals = -1;
     if (daemon_refuse_root(err) < 0 || daemon_begin(PROGRAM, app.settings.verbose, &signals, err))

@@ -93,6 +93,7 @@ def test_bootstrap_is_safe_to_repeat_and_keeps_to_one_secret(fleet):
 
     for flags, words in [
         (["--secrets-dir", fleet.home / "empty"], "not the one this database was set up with"),
+        (["--secrets-dir", fleet.home / "empty", "--region", "EU"], "--region must be"),
         ([], "--secrets-dir is required"),
     ]:
         command = [fleet.bin / "paddock-api", "bootstrap", "--database-url", fleet.database.url]

@@ -223,6 +223,7 @@ def test_a_fleet_whose_settings_were_all_written_on_windows(fleet):
         (["--tls-cert", "der", "--tls-key", "locked"], "PEM is needed: der"),
         (["--tls-cert", "ca.pem", "--tls-key", "locked"], "locked has a passphrase"),
         (["--shutdown-grace", "1m30"], "--shutdown-grace: '1m30' is not a duration"),
+        (["--region", "eu_west"], "--region must be up to 63 of a-z"),
     ],
 )
 def test_an_api_that_cannot_use_a_setting_says_why(cluster, tmp_path, flags, cause):
