@@ -11,10 +11,11 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define NO_ID (-1)
 
+/* To chown, the highest id means "leave it as it is". */
 static int64_t id_in(const char *text)
 {
     int64_t id;
-    return text_to_int(text, &id) && id >= 0 ? id : NO_ID;
+    return text_to_int(text, &id) && id >= 0 && id < UINT32_MAX ? id : NO_ID;
 }
 
 /* These two match by name or number. What they return lasts until the next call. */
@@ -102,7 +103,8 @@ int user_ensure(const char *who, struct error *err)
     auto_free char *name = xmemdup(who, strcspn(who, ":"));
     if (!*name || name[strspn(name, NAME_CHARACTERS)] || strchr("-.", name[0]))
         return error_set(err, ERR_INVALID, "'%s' cannot name a user", name);
-    if (id_in(name) == NO_ID && !user_named(name) && add_user(name, err) < 0)
+    bool is_number = !name[strspn(name, "0123456789")];
+    if (!is_number && !user_named(name) && add_user(name, err) < 0)
         return -1;
     return owner_find(who, &(struct owner){ 0 }, err);
 }

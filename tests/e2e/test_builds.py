@@ -204,6 +204,18 @@ def test_a_failed_step_reports_its_number_and_log(cluster, name):
     assert (Template.exists(name), Template.get_info(name).build_status) == (False, "error")
 
 
+def test_a_number_past_the_highest_id_names_no_user_or_group(cluster, name):
+    def failure(kind, *args):
+        job = Bare(cluster.api, name, type="small")
+        step = {"type": kind, "args": args, "filesHash": job.upload(images.tar(images.file("a")))}
+        status = job.run(fromTemplate="base", steps=[{"type": "USER", "args": ["1234"]}, step])
+        assert status["status"] == "error", status
+        return status["reason"]["message"]
+
+    assert f"no user '{2**32}'" in failure("USER", str(2**32))
+    assert f"no group '{2**32 - 1}'" in failure("COPY", "a", "/a", f"user:{2**32 - 1}")
+
+
 def test_a_start_command_that_fails_ends_the_build(name):
     template = from_base().set_start_cmd("echo no such port >&2; exit 4", wait_for_port(8080))
     with pytest.raises(BuildException, match=r"(?s)start command ended: exit status 4.*such port"):
