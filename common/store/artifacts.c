@@ -118,11 +118,12 @@ int store_artifacts_collect(struct store *db, const char *region, int64_t grace_
         " WHERE region = $1 AND tenant_id <> '" SYSTEM_TENANT
         "' AND state <> 'discarding'"
         " AND (unreferenced_at IS NOT NULL) = " IS_REFERENCED;
+    /* The copies on a silent node would fill every batch until it is back or removed. */
     static const char sweep[] =
         "WITH doomed AS (UPDATE artifacts SET state = 'discarding'"
         "  WHERE region = $1 AND unreferenced_at < now() - millis($2) RETURNING id)"
         " SELECT artifact_id, node_id FROM artifact_copies JOIN doomed ON id = artifact_id"
-        " LIMIT 100";
+        " WHERE node_id IN (SELECT id FROM nodes WHERE ready_epoch IS NOT NULL) LIMIT 100";
 
     /* Its nodes were removed, or had lost it. */
     static const char forget[] =

@@ -21,8 +21,8 @@ struct artifact_copy {
 /* The node has used the artifact, and so holds it, if only by fetching it. */
 int store_artifact_copied(struct store *db, const struct artifact_copy *copy, struct error *err);
 
-/* Marks and sweeps: lists the copies of tenants' artifacts that nothing has referred to for
- * `grace_ms`. */
+/* Marks and sweeps: lists some copies, on nodes that answer, of tenants' artifacts that nothing has
+ * referred to for `grace_ms`. */
 int store_artifacts_collect(struct store *db, const char *region, int64_t grace_ms,
                             struct arena *arena, struct artifact_copy **out, size_t *count,
                             struct error *err);

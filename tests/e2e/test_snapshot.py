@@ -13,6 +13,16 @@ from harness.node import stored
 saves_memory = pytest.mark.runtimes("microvm", "gvisor")
 
 RANDOM = "od -An -N16 -tx1 /dev/urandom"
+# More of them than one sweep takes on.
+SNAPSHOTS_ON_A_SILENT_NODE = """
+WITH node AS (INSERT INTO nodes (id, region, credential_hash, control_url, stream_address)
+  VALUES ('silent', 'local', '', %s, '')),
+snapshot AS (INSERT INTO artifacts (id, tenant_id, region, kind, state)
+  SELECT '0' || n, id, 'local', 'snapshot', 'ready' FROM tenants, generate_series(1, 150) n
+  WHERE id <> 'system' RETURNING id, tenant_id, region)
+INSERT INTO artifact_copies (artifact_id, tenant_id, region, node_id)
+SELECT *, 'silent' FROM snapshot
+"""
 
 
 def roll_back(cluster, sandbox, snapshot_id):
@@ -149,6 +159,7 @@ def test_storage_is_collected_once_nothing_refers_to_it(new_cluster, use_cluster
     cluster = new_cluster()
     cluster.base_env["PADDOCK_ARTIFACT_GRACE"] = "1s"
     use_cluster(cluster.start())
+    cluster.sql(SNAPSHOTS_ON_A_SILENT_NODE, f"unix:{cluster.dir}/nobody")
 
     def artifacts():
         return set(stored(cluster.dir / "node", "artifacts"))
