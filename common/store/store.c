@@ -11,6 +11,20 @@ static void log_notice(UNUSED void *context, const char *message)
     log_debug("database: %s", message);
 }
 
+/* A bare / or @ in the password makes a part of it the port or the host, which errors quote. */
+static bool has_stray_password(const PQconninfoOption *options)
+{
+    for (const PQconninfoOption *option = options; option->keyword; option++) {
+        const char *value = option->val ?: "", *at = strchr(value, '@');
+        if (text_equal(option->keyword, "port") && value[strspn(value, "0123456789, ")])
+            return true;
+        /* A Unix socket's name may have an @. */
+        if (text_equal(option->keyword, "host") && at && at != value && !strchr(value, '/'))
+            return true;
+    }
+    return false;
+}
+
 /* libpq's complaints end in a quotation, which may be the password or the whole URL. */
 static int check_syntax(const char *url, struct error *err)
 {
@@ -22,6 +36,11 @@ static int check_syntax(const char *url, struct error *err)
         bool is_harmless = !quote || strstr(said, "query parameter");
         error_format(err, ERR_INVALID, "the database's URL is malformed: %.*s",
                      (int)(is_harmless ? strcspn(said, "\n") : (size_t)(quote - said)), said);
+    } else if (has_stray_password(options)) {
+        is_sound = false;
+        error_format(err, ERR_INVALID,
+                     "the database's URL has no valid host and port: "
+                     "in a password, write / as %%2F and @ as %%40");
     }
     PQconninfoFree(options);
     PQfreemem(why);
