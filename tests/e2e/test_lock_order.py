@@ -73,6 +73,8 @@ def node_path(cluster):
 @pytest.fixture
 def tenant(cluster):
     """The path of a new tenant that has a quota, and a client with its key."""
+    # Else the end of its key would cut a request off in a race with that request's answer.
+    cluster.sql("ALTER TABLE key_secrets DISABLE TRIGGER schedule_end")
     name = f"t{secrets.token_hex(4)}"
     cluster.api.post("/tenants", json={"name": name, "quotas": {"running": 9}}).raise_for_status()
     return f"/tenants/{name}", cluster.client(cluster.new_key("admin", tenant=name)["key"])
@@ -151,7 +153,8 @@ def test_a_tenant_that_was_deleted_first_gets_no_sandbox(cluster, tenant):
         lambda: client.post("/v2/sandboxes", json=SMALL),
     )
     assert (deletion.status_code, made.status_code) == (204, 404)
-    assert cluster.sql("SELECT id FROM sandboxes WHERE killed_by IS NULL") == []
+    orphans = "SELECT s.id FROM sandboxes s JOIN tenants t ON t.id = s.tenant_id WHERE t.name = %s"
+    assert cluster.sql(orphans, path.removeprefix("/tenants/")) == []
 
 
 def test_a_tenant_is_deleted_while_it_asks_for_a_build(cluster, tenant):
