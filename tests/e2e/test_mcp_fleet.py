@@ -238,6 +238,7 @@ def test_a_workspace_clones_once_and_never_touches_what_is_there(cluster, intern
         == "/workspace/repo"
     )
     run("echo mine >/workspace/repo/work")
-    cluster.mcp.call("sandbox_workspace", git_url=url.removesuffix(".git") + "/")
+    for ending in ("/", "/.git"):
+        cluster.mcp.call("sandbox_workspace", git_url=url.removesuffix(".git") + ending)
     assert "holds something else" in refusal(git_url="git://git.test/other/repo")
     assert run("cd /workspace/repo; git status -sb") == "## dev...origin/dev\n?? work\n"

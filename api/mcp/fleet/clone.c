@@ -7,7 +7,7 @@
  * gets its name only once whole, so a repeat never takes half of one for done.
  */
 static const char clone_script[] =
-    "bare() { printf %s \"$1\" | sed -E 's,//[^/@]*@,//,; s,(\\.git)?/*$,,'; }\n"
+    "bare() { printf %s \"$1\" | sed -E 's,//[^/@]*@,//,; s,/*(\\.git)?/*$,,'; }\n"
     "if [ ! -e \"$FOLDER\" ]; then\n"
     "  partial=$(mktemp -d .clone.XXXXXX) || exit\n"
     "  trap 'rm -rf \"$partial\"' EXIT\n"
