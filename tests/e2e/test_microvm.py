@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,16 @@ def test_a_kernel_that_stops_ends_its_sandbox_in_its_own_words(
     ended = await_end(cluster, sandbox.sandbox_id)
     assert ended["endReason"] == "crashed"
     assert words in ended["detail"]
+
+
+def test_its_kernel_allows_all_the_watches_that_the_guest_does(sandbox, envd, runtime):
+    for _ in range(100):
+        sandbox.files.watch_dir("/tmp")
+
+    with ExitStack() as stack:
+        request = ("/filesystem.Filesystem/WatchDir", {"path": "/tmp"})
+        streams = [stack.enter_context(envd.stream(*request)) for _ in range(100)]
+        assert [next(events) for events in streams] == [{"start": {}}] * 100
 
 
 def test_emulation_is_never_the_default(new_cluster, runtime):

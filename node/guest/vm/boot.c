@@ -25,6 +25,8 @@ static const struct tunable {
     { "/proc/sys/net/ipv4/ping_group_range", "0 2147483647" },
     /* The link carries no IPv6, and looking for a router would wake an idle machine. */
     { "/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1" },
+    /* Each watch takes one of root's, and the default is 128. */
+    { "/proc/sys/fs/inotify/max_user_instances", "1024" },
     /* Moving pages about would only add to those that a pause must save. */
     { "/proc/sys/vm/compaction_proactiveness", "0" },
     { "/proc/sys/vm/watermark_boost_factor", "0" },
