@@ -3,13 +3,14 @@
 #include <pwd.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 
-/* Its status tells nothing: it also fails when another `up` has just made the user. */
 static void run_useradd(void)
 {
     char *const argv[] = {
@@ -25,10 +26,21 @@ static void run_useradd(void)
     posix_spawn_file_actions_destroy(&actions);
 }
 
+/*
+ * useradd looks for the name before it takes its own lock, so a second one would give the user
+ * another uid. Only root can open this file, and flock does not meet useradd's fcntl on it.
+ */
+static void make_user_once(void)
+{
+    auto_fd int lock = open("/etc/.pwd.lock", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (lock >= 0 && flock(lock, LOCK_EX) == 0 && !getpwnam(SERVICE_USER))
+        run_useradd();
+}
+
 int account_for_services(struct account *out, struct error *err)
 {
     if (!getpwnam(SERVICE_USER))
-        run_useradd();
+        make_user_once();
     const struct passwd *user = getpwnam(SERVICE_USER);
     if (!user)
         return error_set(err, ERR_INTERNAL,
