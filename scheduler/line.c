@@ -26,7 +26,8 @@ static int dial_gateway(struct line *line, struct error *err)
         return -1;
     tls_gateway_aim(line->gateway, line->address);
     auto_free char *url = xasprintf("abstract://%s", tls_gateway_name(line->gateway));
-    int status = open_socket(&line->socket) ?: nng_dial(line->socket, url, NULL, NNG_FLAG_NONBLOCK);
+    int status =
+        open_socket(&line->socket) ?: nng_dial(line->socket, url, &line->dialer, NNG_FLAG_NONBLOCK);
     return status ? error_set(err, ERR_INTERNAL, "dial %s: %s", url, nng_strerror(status)) : 0;
 }
 
@@ -54,7 +55,7 @@ void line_explain(const struct line *line, struct error *why)
 
 void line_release(struct line *line)
 {
-    nng_close(line->socket);
     tls_gateway_free(line->gateway);
+    nng_dialer_close(line->dialer);
     free(line->address);
 }

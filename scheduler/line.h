@@ -1,6 +1,6 @@
 /*
- * The connection to one node, made and remade in the background. Its socket lasts as long as the
- * program, since NNG 1.5 may crash if one is closed while a call on it times out.
+ * The connection to one node, made and remade in the background. Its socket is never closed: see
+ * tls/gateway.h.
  */
 #pragma once
 
@@ -11,6 +11,7 @@
 /* Zeroed, it leads nowhere, and every call on its socket fails. */
 struct line {
     nng_socket socket;
+    nng_dialer dialer;
     char *address;
     struct tls_gateway *gateway; /* once it has had an address */
 };

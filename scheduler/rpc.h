@@ -40,10 +40,7 @@ struct rpc {
 };
 
 int rpc_init(struct rpc *rpc, struct error *err);
-/*
- * Gives up the calls in flight. Do it before closing their sockets: NNG 1.5 aborts if a context is
- * used while its socket closes.
- */
+/* Gives up the calls in flight. */
 void rpc_fini(struct rpc *rpc);
 
 /* Takes the call. Whatever happens, it comes back from rpc_next_finished. */

@@ -33,7 +33,7 @@ struct bridge {
     struct tls_bridges *owner;
     gnutls_session_t session;
     int secure, plain;
-    bool is_greeted;
+    bool is_greeted, drains;
     struct seat seat;
 };
 
@@ -141,7 +141,7 @@ static void *run(void *argument)
     int status =
         bridge->is_greeted ? 0 : shake_hands(bridge, GNUTLS_SERVER, deadline_in(HANDSHAKE_MS));
     if (status == 0)
-        pump_run(bridge->session, bridge->secure, bridge->plain, owner->stop_fd);
+        pump_run(bridge->session, bridge->secure, bridge->plain, owner->stop_fd, bridge->drains);
     else
         log_debug("TLS handshake: %s", gnutls_strerror(status));
     bridge_release(&bridge);
@@ -182,6 +182,7 @@ int tls_accept_for(struct tls_bridges *bridges, int fd, int plain, struct error 
 {
     auto_bridge struct bridge *bridge = bridge_new(bridges, fd, plain);
     bridge->is_greeted = !bridges->has_identity;
+    bridge->drains = true;
     crowd_enter(&bridges->callers, &bridge->seat, fd);
     return launch(&bridge, err);
 }
@@ -208,10 +209,11 @@ const char *tls_address_place(const char *address)
     return at ? at + 1 : address;
 }
 
-int tls_dial_for(struct tls_bridges *bridges, const char *address, int64_t deadline, int plain,
-                 struct error *err)
+static int dial(struct tls_bridges *bridges, const char *address, int64_t deadline, int plain,
+                bool drains, struct error *err)
 {
     auto_bridge struct bridge *bridge = bridge_new(bridges, -1, plain);
+    bridge->drains = drains;
     const char *place = tls_address_place(address);
     if (socket_dial(place, deadline, &bridge->secure, err) < 0)
         return -1;
@@ -231,6 +233,12 @@ int tls_dial_for(struct tls_bridges *bridges, const char *address, int64_t deadl
     return launch(&bridge, err);
 }
 
+int tls_dial_for(struct tls_bridges *bridges, const char *address, int64_t deadline, int plain,
+                 struct error *err)
+{
+    return dial(bridges, address, deadline, plain, true, err);
+}
+
 int tls_dial(struct tls_bridges *bridges, const char *address, int64_t deadline, int *out,
              struct error *err)
 {
@@ -239,7 +247,7 @@ int tls_dial(struct tls_bridges *bridges, const char *address, int64_t deadline,
 
     auto_fd int near = -1;
     int far = -1;
-    if (make_pair(&near, &far, err) < 0 || tls_dial_for(bridges, address, deadline, far, err) < 0)
+    if (make_pair(&near, &far, err) < 0 || dial(bridges, address, deadline, far, false, err) < 0)
         return -1;
     *out = fd_take(&near);
     return 0;

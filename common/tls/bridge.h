@@ -24,7 +24,10 @@ int tls_dial(struct tls_bridges *bridges, const char *address, int64_t deadline,
 /* Takes the accepted socket over, also on failure. Does not wait for the handshake. */
 int tls_accept(struct tls_bridges *bridges, int fd, int *out, struct error *err);
 
-/* The same two for a plain socket that exists already, which they also take over. */
+/*
+ * The same two for a plain socket that exists already, which they also take over. Its peer learns
+ * of the stream's end only by reading, never by a write that fails.
+ */
 int tls_dial_for(struct tls_bridges *bridges, const char *address, int64_t deadline, int plain,
                  struct error *err);
 /* Only a few of these are open at once: the address that has the most loses its oldest. */

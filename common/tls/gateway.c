@@ -182,7 +182,7 @@ void tls_gateway_aim(struct tls_gateway *gateway, const char *address)
     WITH_LOCK(&gateway->lock);
     free(gateway->target);
     gateway->target = address ? address_of_url(address) : NULL;
-    shutdown(gateway->current, SHUT_RDWR);
+    shutdown(gateway->current, SHUT_WR);
     fd_release(&gateway->current);
 }
 

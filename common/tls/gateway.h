@@ -5,6 +5,10 @@
  * Links on one machine, ipc://PATH and tcp://HOST:PORT, are carried too, without TLS: NNG 1.5 stops
  * dialling or accepting for good when a peer hangs up before it is greeted.
  *
+ * If NNG 1.5 closes a connection between a message's head and its body, its reaper waits for ever,
+ * and nothing is dialled or closed again. It would close one when a write fails, so a gateway ends
+ * a connection only by stopping to send. It would also when its socket is closed, so none is.
+ *
  * The local side must speak first, as NNG does. Thread-safe.
  */
 #pragma once

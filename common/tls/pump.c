@@ -4,11 +4,13 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "base/fd.h"
 #include "base/memory.h"
 
 #define BLOCK_SIZE (64 * KIB)
 /* Once either side has gone, what it had sent is delivered for as long as that gets on. */
 #define LINGER_MS 30000
+#define DRAIN_MS 5000
 #define STEPS_PER_TURN 16
 
 struct lane {
@@ -21,6 +23,7 @@ struct lane {
 struct pump {
     gnutls_session_t session;
     int plain, secure;
+    bool drains;
     bool plain_is_gone, secure_is_gone, has_hung_up;
     struct lane out, in;
 };
@@ -79,7 +82,7 @@ static bool step_out(struct pump *pump)
         return false;
     lane->start += MAX(sent, 0);
     lane->has_ended = lane->is_dry || sent < 0;
-    if (sent < 0)
+    if (sent < 0 && !pump->drains)
         shutdown(pump->plain, SHUT_RD);
     return true;
 }
@@ -156,11 +159,22 @@ static bool await_sockets(struct pump *pump, int stop_fd, bool is_busy)
     return !fds[0].revents && (ready != 0 || is_busy);
 }
 
-void pump_run(gnutls_session_t session, int secure, int plain, int stop_fd)
+static void drain(int plain, char *block)
+{
+    int64_t deadline = deadline_in(DRAIN_MS);
+    shutdown(plain, SHUT_WR);
+    while (deadline_left_ms(deadline) > 0 &&
+           fd_wait(plain, POLLIN, deadline, &(struct error){ 0 }) == 0 &&
+           recv(plain, block, BLOCK_SIZE, 0) > 0)
+        continue;
+}
+
+void pump_run(gnutls_session_t session, int secure, int plain, int stop_fd, bool drains)
 {
     auto_free char *blocks = xmalloc(2 * BLOCK_SIZE);
-    struct pump *pump = &(struct pump){ session, plain, secure, .out.data = blocks,
-                                        .in.data = blocks + BLOCK_SIZE };
+    struct pump *pump = &(struct pump){
+        session, plain, secure, drains, .out.data = blocks, .in.data = blocks + BLOCK_SIZE
+    };
     bool is_busy;
     do {
         int steps = 0;
@@ -169,4 +183,6 @@ void pump_run(gnutls_session_t session, int secure, int plain, int stop_fd)
             is_busy |= step_in(pump);
         } while (is_busy && ++steps < STEPS_PER_TURN);
     } while (!is_over(pump) && await_sockets(pump, stop_fd, is_busy));
+    if (drains)
+        drain(plain, blocks);
 }

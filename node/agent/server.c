@@ -27,7 +27,7 @@ struct channel {
 };
 
 struct server {
-    nng_socket socket;
+    nng_socket socket; /* never closed: see tls/gateway.h */
     struct tls_gateway *gateway;
     nng_aio *receiving;
     const char *credential;
@@ -40,10 +40,6 @@ struct server {
 
     pthread_mutex_t lock;
     struct channel *idle;
-
-    /* NNG 1.5 aborts if a context is used while its socket is being closed. */
-    pthread_mutex_t socket_lock;
-    bool is_closed;
 };
 
 static void make_idle(struct channel *channel)
@@ -105,11 +101,6 @@ void call_answer(struct call *call, const struct error *failure)
     arena_release(&call->arena);
     call->reply.fault = NULL;
 
-    WITH_LOCK(&channel->server->socket_lock);
-    if (channel->server->is_closed) {
-        nng_msg_free(message);
-        return;
-    }
     nng_aio_set_msg(channel->sending, message);
     nng_ctx_send(channel->context, channel->sending);
 }
@@ -134,22 +125,13 @@ static int admit(struct server *server, struct call *call, nng_msg *message, str
 }
 
 /* Returns 0 or an NNG error. */
-static int begin_receiving(struct server *server, struct channel **out)
-{
-    WITH_LOCK(&server->socket_lock);
-    int failure = server->is_closed ? NNG_ECLOSED : take_channel(server, out);
-    if (!failure)
-        nng_ctx_recv((*out)->context, server->receiving);
-    return failure;
-}
-
-/* Returns 0 or an NNG error. */
 static int serve_one(struct server *server)
 {
     struct channel *channel;
-    int failure = begin_receiving(server, &channel);
+    int failure = take_channel(server, &channel);
     if (failure)
         return failure;
+    nng_ctx_recv(channel->context, server->receiving);
     nng_aio_wait(server->receiving);
     failure = nng_aio_result(server->receiving);
     if (failure) {
@@ -174,7 +156,7 @@ static int serve_one(struct server *server)
 static void *serve(void *argument)
 {
     int failure;
-    while ((failure = serve_one(argument)) != NNG_ECLOSED) {
+    while ((failure = serve_one(argument)) != NNG_ECANCELED && failure != NNG_ECLOSED) {
         if (failure) {
             log_error("receive a request: %s", nng_strerror(failure));
             clock_sleep_ms(100);
@@ -208,9 +190,7 @@ struct server *server_new(const char *url, const char *credential, const struct 
                           struct error *err)
 {
     struct server *server = xmalloc(sizeof *server);
-    *server = (struct server){ .credential = credential,
-                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                               .socket_lock = PTHREAD_MUTEX_INITIALIZER };
+    *server = (struct server){ .credential = credential, .lock = PTHREAD_MUTEX_INITIALIZER };
     crypto_hash_sha256(server->credential_hash, (const uint8_t *)credential, strlen(credential));
 
     /* Callers show no certificate: they prove themselves by knowing the credential's hash. */
@@ -242,10 +222,7 @@ void server_stop(struct server *server)
     if (!server)
         return;
     tls_gateway_free(TAKE(server->gateway));
-    pthread_mutex_lock(&server->socket_lock);
-    server->is_closed = true;
-    pthread_mutex_unlock(&server->socket_lock);
-    nng_close(server->socket);
+    nng_aio_stop(server->receiving);
     if (server->is_started)
         pthread_join(server->thread, NULL);
 }

@@ -3,6 +3,7 @@
 #include <nng/protocol/reqrep0/rep.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "base/fd.h"
 #include "base/id.h"
@@ -11,9 +12,10 @@
 #include "rpc.h"
 
 #define STOPS 100
+#define CUTS 100
 #define CALLS 40
 
-TestSuite(rpc, .timeout = 300);
+static char url[64];
 
 /* An empty reply is a valid one. */
 static void *answer_two_in_three(void *socket)
@@ -27,6 +29,21 @@ static void *answer_two_in_three(void *socket)
     return NULL;
 }
 
+static void start_node(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    snprintf(url, sizeof url, "unix:@paddock-test-%s", id_new().text);
+    static struct tls_gateway *gateway;
+    static nng_socket node;
+    struct error err;
+    cr_assert(gateway = tls_gateway_inward(url, NULL, &err), "%s", err.message);
+    auto_free char *listening = xasprintf("abstract://%s", tls_gateway_name(gateway));
+    cr_assert(nng_rep0_open(&node) == 0 && nng_listen(node, listening, NULL, 0) == 0);
+    pthread_detach(thread_start("node", answer_two_in_three, &node));
+}
+
+TestSuite(rpc, .init = start_node, .timeout = 300);
+
 static void send_call(struct rpc *rpc, const struct line *line, int64_t timeout_ms)
 {
     struct rpc_call *call = xcalloc(1, sizeof *call);
@@ -35,8 +52,20 @@ static void send_call(struct rpc *rpc, const struct line *line, int64_t timeout_
     rpc_send(rpc, line->socket, call);
 }
 
+/* Waits for a call to finish, and returns whether it was answered. */
+static bool take_call(struct rpc *rpc)
+{
+    struct rpc_call *call;
+    while (!(call = rpc_next_finished(rpc)))
+        fd_wait(rpc->finished_fd, POLLIN, NO_DEADLINE, &(struct error){ 0 });
+    bool is_answered = call->reply;
+    cr_assert(is_answered || call->failure.code == ERR_UNAVAILABLE);
+    rpc_call_free(call);
+    return is_answered;
+}
+
 /* Returns how many calls were answered before the stop. */
-static int stop_amid_calls(const char *url, int stop)
+static int stop_amid_calls(int stop)
 {
     struct rpc rpc;
     struct line line = { 0 };
@@ -46,17 +75,8 @@ static int stop_amid_calls(const char *url, int stop)
         send_call(&rpc, &line, i % 2 ? 1 + i % 5 : 60000);
 
     int answered = 0;
-    for (int left = stop % (CALLS / 2 + 5); left > 0;) {
-        struct rpc_call *call = rpc_next_finished(&rpc);
-        if (!call) {
-            fd_wait(rpc.finished_fd, POLLIN, NO_DEADLINE, &err);
-            continue;
-        }
-        cr_assert(call->reply || call->failure.code == ERR_UNAVAILABLE);
-        answered += call->reply != NULL;
-        left--;
-        rpc_call_free(call);
-    }
+    for (int left = stop % (CALLS / 2 + 5); left > 0; left--)
+        answered += take_call(&rpc);
     if (stop % 2)
         line_redial(&line);
     rpc_fini(&rpc);
@@ -67,16 +87,32 @@ static int stop_amid_calls(const char *url, int stop)
 
 Test(rpc, it_stops_while_calls_are_sent_answered_cut_off_and_timed_out)
 {
-    signal(SIGPIPE, SIG_IGN);
-    auto_free char *name = xasprintf("paddock-test-%s", id_new().text),
-                   *listening = xasprintf("abstract://%s", name),
-                   *url = xasprintf("unix:@%s", name);
-    static nng_socket node;
-    cr_assert(nng_rep0_open(&node) == 0 && nng_listen(node, listening, NULL, 0) == 0);
-    pthread_detach(thread_start("node", answer_two_in_three, &node));
-
     int answered = 0;
     for (int stop = 0; stop < STOPS; stop++)
-        answered += stop_amid_calls(url, stop);
+        answered += stop_amid_calls(stop);
     cr_expect_gt(answered, 0);
+}
+
+/* If a send fails while a reply is half read, NNG 1.5 never makes another connection. */
+Test(rpc, a_line_that_is_cut_amid_calls_comes_back)
+{
+    struct rpc rpc;
+    struct line line = { 0 };
+    struct error err;
+    cr_assert(rpc_init(&rpc, &err) == 0 && line_aim(&line, url, &err) == 0, "%s", err.message);
+    nng_socket_set_ms(line.socket, NNG_OPT_RECONNMINT, 1);
+
+    for (int cut = 0; cut < CUTS; cut++) {
+        for (int i = 0; i < 4 * CALLS; i++)
+            send_call(&rpc, &line, 2000);
+        for (int answered = 0; answered <= cut % 20;) {
+            answered += take_call(&rpc);
+            send_call(&rpc, &line, 2000);
+        }
+        line_redial(&line);
+        rpc_fini(&rpc);
+        cr_assert(rpc_init(&rpc, &err) == 0);
+    }
+    rpc_fini(&rpc);
+    line_release(&line);
 }
