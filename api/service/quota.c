@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "service/lifecycle.h"
+
 #define QUOTA_BIT(quota) (1U << (quota))
 #define COMPUTE (QUOTA_BIT(QUOTA_RUNNING) | QUOTA_BIT(QUOTA_CPUS) | QUOTA_BIT(QUOTA_MEMORY_MIB))
 
@@ -93,6 +95,6 @@ int quota_check_timeout(const struct caller *caller, struct maybe_int asked_s, s
 
 int64_t quota_timeout(const struct caller *caller, struct maybe_int asked_s, int64_t usual_s)
 {
-    int64_t most_s = caller->max_timeout_s;
+    int64_t most_s = MIN(caller->max_timeout_s, MAX_TIMER_S);
     return VALUE_OR(asked_s, most_s && (usual_s == 0 || usual_s > most_s) ? most_s : usual_s);
 }

@@ -164,6 +164,11 @@ def test_the_longest_timeout(team):
         assert (response.status_code, "1 to 100 seconds" in response.text) == (400, True), route
     assert team.first.post(f"{path}/timeout", json={"timeout": 101}).status_code == 204
 
+    team.limit(timeoutSeconds=2**32 + 5)
+    path = team.create(idle_timeout_seconds=1000)
+    end = datetime.fromisoformat(team.api.get(path).json()["endAt"])
+    assert (end - datetime.now(UTC)).days == 365
+
 
 @sanitize
 def test_usage_counts_running_time_alone(cluster, team):
