@@ -9,12 +9,14 @@
 
 /* Far above any real memory, for the few programs that size themselves by the limit. */
 #define MARK_BASE ((uint64_t)1 << 60)
+#define PF_EXITING 0x4
 
 /* As numbered in proc(5). */
 enum stat_field {
     FIELD_PARENT = 4,
     FIELD_GROUP = 5,
     FIELD_SESSION = 6,
+    FIELD_FLAGS = 9,
     FIELD_USER_TICKS = 14,
     FIELD_SYSTEM_TICKS = 15,
     FIELD_THREADS = 20,
@@ -51,6 +53,7 @@ bool process_parse(pid_t pid, const char *stat, struct process *out)
         .cpu_ticks = fields[FIELD_USER_TICKS] + fields[FIELD_SYSTEM_TICKS],
         .threads = (unsigned)MAX(fields[FIELD_THREADS], 1),
         .state = state,
+        .is_exiting = state != 'Z' && fields[FIELD_FLAGS] & PF_EXITING,
         /* A process also shows as a zombie when only its first thread has left. */
         .exited = (state == 'Z' || state == 'X') && fields[FIELD_THREADS] <= 1,
     };

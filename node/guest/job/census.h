@@ -21,6 +21,7 @@ struct process {
     uint64_t cpu_ticks;
     unsigned threads;
     char state;
+    bool is_exiting; /* it may hold memory that no longer shows as its own. Never under gVisor */
     bool exited;
 };
 

@@ -121,17 +121,6 @@ static uint64_t memory_allowed(const struct monitor *monitor)
     return MAX(limit, monitor->stuck_bytes + RESCUE_BYTES);
 }
 
-static bool relieve_memory(struct monitor *monitor)
-{
-    auto_census struct census census = census_take();
-    uint64_t serial = 0;
-
-    if (find_heaviest(&census, GUEST__CAUSE__OUT_OF_MEMORY, &serial) == 0)
-        return false;
-    kill_job(monitor, serial, GUEST__CAUSE__OUT_OF_MEMORY);
-    return true;
-}
-
 static struct load measure(const struct monitor *monitor)
 {
     return monitor->limits.own_kernel ? load_of_kernel(monitor->limits.memory_bytes)
@@ -146,6 +135,31 @@ static uint64_t time_to_reach_ms(uint64_t limit, uint64_t used, uint64_t growth_
 static bool is_virtual_machine(const struct monitor *monitor)
 {
     return monitor->limits.own_kernel && !monitor->load.is_gvisor;
+}
+
+/*
+ * If the kernel came first and killed the hog, its memory is still being freed when a census no
+ * longer shows it, and the heaviest job that is left has done nothing.
+ */
+static bool is_easing(const struct monitor *monitor, const struct census *census)
+{
+    for (size_t i = 0; i < census->count; i++)
+        if (census->processes[i].is_exiting)
+            return true;
+    return measure(monitor).memory_bytes <= memory_allowed(monitor);
+}
+
+static bool relieve_memory(struct monitor *monitor)
+{
+    auto_census struct census census = census_take();
+    uint64_t serial = 0;
+
+    if (is_virtual_machine(monitor) && is_easing(monitor, &census))
+        return false;
+    if (find_heaviest(&census, GUEST__CAUSE__OUT_OF_MEMORY, &serial) == 0)
+        return false;
+    kill_job(monitor, serial, GUEST__CAUSE__OUT_OF_MEMORY);
+    return true;
 }
 
 /* Nothing that outruns us there can end a virtual machine. And an emulated one on a busy host could
