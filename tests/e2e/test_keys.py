@@ -240,9 +240,14 @@ def test_rotation_keeps_ownership_and_ends_the_old_secret_after_the_overlap(clus
 
 def test_a_key_expires(cluster):
     key = cluster.new_key("read-only", expiresInSeconds=1, rateLimit=0)
-    client = cluster.client(key["key"])
-    wait_until(lambda: client.get("/sandboxes").status_code != 200, "the key to expire")
-    assert_refused(client.get("/sandboxes"), 401, "expired")
+
+    def state():
+        """Asked with another key, since its end would cut off a request of its own."""
+        keys = cluster.api.get("/keys").json()
+        return next(each["state"] for each in keys if each["keyID"] == key["keyID"])
+
+    wait_until(lambda: state() == "expired", "the key to expire")
+    assert_refused(cluster.client(key["key"]).get("/sandboxes"), 401, "expired")
     assert_refused(cluster.api.post(f"/keys/{key['keyID']}/rotate"), 409, "expired")
 
 
