@@ -76,7 +76,7 @@ devices:
   hooks:
   - hookName: createContainer
     path: /bin/sh
-    args: [sh, -c, "ln -sf libcuda.so.580.1 /tmp/rootfs/usr/lib/libcuda.so.1"]
+    args: [sh, -c, "cat >/dev/null; ln -sf libcuda.so.580.1 /tmp/rootfs/usr/lib/libcuda.so.1"]
 """)
     other = {"kind": "other.test/nic", "devices": [{"name": "0"}]}
     (driver / "cdi/other.json").write_text(json.dumps(other))
